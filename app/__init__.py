@@ -1,0 +1,1 @@
+"""Everything but the window. Nothing in this package imports Qt."""
