@@ -1,1 +1,16 @@
 """Files that ship with the app."""
+
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+ICON = FOLDER / "icon.svg"
+STYLE_SHEET = FOLDER / "style.qss"
+
+SAMPLE_THINK = FOLDER / "models" / "sample-think.gguf"
+SAMPLE_HARMONY = FOLDER / "models" / "sample-harmony.gguf"
+SAMPLE_PROMPTS = (
+    "Hello!",
+    "Pick a colour.",
+    "Think twice.",
+    "Explain attention in about 300 words.",
+)

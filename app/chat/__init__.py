@@ -1,0 +1,1 @@
+"""Plain data: the tree of turns, replies, and the edits on them."""

@@ -1,0 +1,167 @@
+"""Edits on a reply. Each returns a new reply, in which untouched text keeps its sampled tokens."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import replace
+
+from app.chat.changes import Change
+from app.chat.frame import Frame
+from app.chat.reply import Author, Channel, Phase, Reply, Token, to_bytes
+from app.errors import UserError
+
+
+def revise(reply: Reply, channel: Channel, changes: list[Change]) -> Reply:
+    """Apply a user's changes to the text of one pane."""
+    if not changes:
+        return reply
+    reply = _editable(reply, channel, changes)
+    offsets = _byte_offsets(reply, channel, [index for c in changes for index in (c.start, c.end)])
+    edit, position = _Assembly(reply), 0
+    for number, change in enumerate(changes):
+        edit.keep(position, offsets[2 * number], after_change=number > 0, before_change=True)
+        edit.write(change.text, Author.USER, channel)
+        position = offsets[2 * number + 1]
+    edit.keep(position, len(reply.data), after_change=True)
+    return edit.reply
+
+
+def cut(reply: Reply, channel: Channel, index: int) -> Reply:
+    """Drop all that follows a character index in a pane, so that the model goes on from there."""
+    reply = _editable(reply, channel, [Change(index, index, "")])
+    edit = _Assembly(reply)
+    edit.keep(0, _byte_offsets(reply, channel, [index])[0])
+    cap = reply.reasoning_cap if channel is Channel.ANSWER else None
+    phase = Phase(channel.value)
+    return replace(edit.reply, phase=phase, awaited_answer=None, reasoning_cap=cap, ending=None)
+
+
+def open_answer(reply: Reply, wrap_up: str = "") -> Reply:
+    """Keep the reasoning, close it, and start the answer afresh: with its prefill, if one waits."""
+    frame = _frame_of(reply)
+    reply = _in_order(reply)
+    reasoning = reply.passages(Channel.REASONING)
+    edit, switch = _Assembly(reply), to_bytes(frame.switch)
+    if reasoning and not wrap_up and reply.data.startswith(switch, reasoning[-1].end):
+        edit.keep(0, reasoning[-1].end + len(switch))
+    else:
+        if reasoning:
+            edit.keep(0, reasoning[-1].end)
+        else:
+            edit.write(frame.open, Author.APP, Channel.FRAME)
+        joined = reasoning and reasoning[-1].text[-1:].strip() and wrap_up[:1].isalnum()
+        edit.write(f" {wrap_up}" if joined else wrap_up, Author.APP, Channel.REASONING)
+        edit.write(frame.switch, Author.APP, Channel.FRAME)
+    edit.write(reply.awaited_answer or "", Author.USER, Channel.ANSWER)
+    return replace(edit.reply, phase=Phase.ANSWER, awaited_answer=None, ending=None)
+
+
+def reframe(reply: Reply, frame: Frame) -> Reply:
+    """The same text in the plainest markup of a frame: open, reasoning, switch, answer."""
+    if not frame.reasons and reply.text(Channel.REASONING):
+        raise UserError("This model has no reasoning channel, so it cannot be given reasoning.")
+    bare = replace(reply, awaited_answer=None)
+    edit = _Assembly(bare)
+    edit.write(frame.open, Author.APP, Channel.FRAME)
+    edit.keep_text(Channel.REASONING)
+    answering = reply.open_channel is Channel.ANSWER or bool(reply.spans_of(Channel.ANSWER))
+    if answering:
+        edit.write(frame.switch, Author.APP, Channel.FRAME)
+        edit.keep_text(Channel.ANSWER)
+    phase = Phase.ANSWER if answering else Phase.REASONING
+    framed = replace(edit.reply, frame=frame, phase=phase, awaited_answer=reply.awaited_answer)
+    return framed if frame.reasons or answering else open_answer(framed)
+
+
+def _frame_of(reply: Reply) -> Frame:
+    assert reply.frame is not None, "a prefill is framed before it is shown or edited"
+    return reply.frame
+
+
+def _in_order(reply: Reply) -> Reply:
+    """A model can go back to reasoning after it began to answer. Edits need one, then the other."""
+    reasoning, answer = reply.spans_of(Channel.REASONING), reply.spans_of(Channel.ANSWER)
+    mixed = reasoning and answer and answer[0].start < reasoning[-1].start
+    return reframe(reply, _frame_of(reply)) if mixed else reply
+
+
+def _editable(reply: Reply, channel: Channel, changes: list[Change]) -> Reply:
+    """The same text, arranged so that every character that is to change has bytes of its own."""
+    if not reply.spans_of(channel):
+        if channel is Channel.ANSWER:
+            return replace(open_answer(reply), ending=reply.ending)
+        return reframe(reply, _frame_of(reply))
+    index = 0
+    for passage in reply.passages(channel):
+        start, index = index, index + len(passage.text)
+        if passage.is_gap and any(c.start < index and c.end > start for c in changes):
+            return reframe(reply, _frame_of(reply))
+    return _in_order(reply)
+
+
+def _byte_offsets(reply: Reply, channel: Channel, indexes: list[int]) -> list[int]:
+    """Where character indexes of a pane, in rising order, lie in the reply's bytes."""
+    passages = reply.passages(channel)
+    if not passages:
+        opening = len(to_bytes(_frame_of(reply).open))
+        return [opening if channel is Channel.REASONING else len(reply.data)] * len(indexes)
+    offsets, remaining = [], iter(passages)
+    passage = next(remaining)
+    first, at, offset = 0, 0, passage.start
+    for index in indexes:
+        while index > first + len(passage.text) or passage.is_gap:
+            first = at = first + len(passage.text)
+            passage = next(remaining)
+            offset = passage.start
+        offset += len(to_bytes(passage.text[at - first : index - first]))
+        at = index
+        offsets.append(offset)
+    return offsets
+
+
+class _Assembly:
+    """Builds a reply from left to right, out of stretches of another and new text."""
+
+    def __init__(self, source: Reply) -> None:
+        self._source = source
+        self.reply = replace(source, data=bytearray(), spans=[], tokens=[])
+
+    def write(self, text: str, author: Author, channel: Channel) -> None:
+        self.reply.append(to_bytes(text), author, channel)
+
+    def keep_text(self, channel: Channel) -> None:
+        for passage in self._source.passages(channel):
+            if passage.is_gap:
+                self.write(passage.text, passage.author, channel)
+            else:
+                self.keep(passage.start, passage.end)
+
+    def keep(
+        self, start: int, end: int, after_change: bool = False, before_change: bool = False
+    ) -> None:
+        """Copy bytes with their spans and tokens.
+
+        A token that touches a change is let go, so that the seam is tokenised as it would be if
+        it were typed: `red` and a typed `dish` should not stay two tokens.
+        """
+        source, shift = self._source, len(self.reply.data) - start
+        for number in range(
+            bisect_right(source.spans, start, key=lambda span: span.end),
+            bisect_left(source.spans, end, key=lambda span: span.start),
+        ):
+            span = source.spans[number]
+            data = source.data[max(span.start, start) : min(span.end, end)]
+            self.reply.append(data, span.author, span.channel)
+
+        tokens = source.tokens
+        first = bisect_left(tokens, start + after_change, key=lambda token: token.start)
+        if start == shift == 0 and not after_change:
+            first = 0
+        last = bisect_right(tokens, end - before_change, key=lambda token: token.end)
+        while after_change and first < last and self._inside_character(tokens[first].start):
+            first += 1
+        while before_change and first < last and self._inside_character(tokens[last - 1].end):
+            last -= 1
+        kept = tokens[first:last]
+        self.reply.tokens += [Token(i, a + shift, b + shift) for i, a, b in kept] if shift else kept
+
+    def _inside_character(self, offset: int) -> bool:
+        return self._source.data[offset] & 0xC0 == 0x80

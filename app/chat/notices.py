@@ -1,0 +1,49 @@
+"""How a reply ended, in words. The window and the command line say the same."""
+
+from typing import NamedTuple
+
+from app.chat.reply import Channel, Reply, Stop
+
+
+class Notice(NamedTuple):
+    headline: str
+    detail: str = ""
+
+
+def ending_notice(reply: Reply) -> Notice | None:
+    """None for a reply that is still running, or that ended with an answer."""
+    ending = reply.ending
+    if ending is None:
+        return None
+    doing = "reasoning" if reply.open_channel is Channel.REASONING else "answering"
+    match ending.stop:
+        case Stop.BUDGET:
+            budget = count(ending.limit, "token")
+            return Notice(f"Cut off while {doing}.", f"The budget of {budget} ran out.")
+        case Stop.CONTEXT:
+            context = count(ending.limit, "token")
+            if reply.record and not reply.record.generated_tokens:
+                prompt = count(reply.record.prompt_tokens, "token")
+                return Notice(
+                    "No room to reply.", f"The chat has {prompt}; the context, {context}."
+                )
+            return Notice(f"Cut off while {doing}.", f"The context of {context} is full.")
+        case Stop.USER:
+            return Notice(f"Stopped while {doing}.")
+        case Stop.ERROR:
+            return Notice(f"Failed while {doing}.", ending.cause)
+    if call := reply.tool_call:
+        return Notice("The model called a tool that nobody offered.", call)
+    if not reply.text(Channel.ANSWER).strip():
+        return Notice("The model finished without an answer.")
+    return None
+
+
+def cap_notice(reply: Reply) -> Notice | None:
+    if reply.reasoning_cap is None:
+        return None
+    return Notice(f"Closed by the reasoning budget of {count(reply.reasoning_cap, 'token')}.")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

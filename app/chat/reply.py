@@ -1,0 +1,247 @@
+"""An assistant turn: bytes, labelled by who wrote them and by the channel they belong to."""
+
+import codecs
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
+from typing import NamedTuple, Self
+
+import regex
+
+from app.chat.frame import Frame
+from app.settings import Sampling, Settings
+
+BLOCK_GAP = "\n\n"
+"""Stands for the markup between two blocks of one channel, such as two analysis messages."""
+
+_Decoder = codecs.getincrementaldecoder("utf-8")
+_STRAY_BYTE = regex.compile("[\udc80-\udcff]")
+_RECIPIENT = regex.compile(r"to=([^ <]+)")
+
+
+def to_bytes(text: str) -> bytes:
+    """UTF-8, but bytes that are not UTF-8 survive the trip through `str`, one character each."""
+    return text.encode(errors="surrogateescape")
+
+
+def to_text(data: bytes | bytearray) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def printable(text: str) -> str:
+    return _STRAY_BYTE.sub("\ufffd", text)
+
+
+class Author(StrEnum):
+    USER = auto()
+    MODEL = auto()
+    APP = auto()
+
+
+class Channel(StrEnum):
+    REASONING = auto()
+    ANSWER = auto()
+    TOOL = auto()
+    FRAME = auto()
+    UNSETTLED = auto()
+    """The last few bytes, while they may still turn out to be part of a marker."""
+
+    @property
+    def is_text(self) -> bool:
+        return self not in (Channel.FRAME, Channel.UNSETTLED)
+
+
+class Phase(StrEnum):
+    """Where in its frame a reply stands. With the unsettled bytes, it is the splitter's state."""
+
+    OPENING = auto()
+    REASONING = auto()
+    BETWEEN = auto()
+    TOOL = auto()
+    ANSWER = auto()
+
+
+class Stop(StrEnum):
+    END = auto()
+    BUDGET = auto()
+    CONTEXT = auto()
+    USER = auto()
+    ERROR = auto()
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    author: Author
+    channel: Channel
+
+
+class Token(NamedTuple):
+    """A sampled token. It can straddle spans, and a healed one can start before the reply does."""
+
+    id: int
+    start: int
+    end: int
+
+
+class Label(NamedTuple):
+    """The splitter's verdict on the next unsettled bytes."""
+
+    channel: Channel
+    length: int
+
+
+class Passage(NamedTuple):
+    """Text as a pane shows it, with the bytes that it stands for."""
+
+    text: str
+    author: Author
+    start: int
+    end: int
+    is_gap: bool = False
+
+
+@dataclass(frozen=True)
+class Growth:
+    """One token's worth of change."""
+
+    data: bytes
+    token: Token
+    labels: list[Label]
+    phase: Phase
+
+
+@dataclass(frozen=True)
+class Ending:
+    stop: Stop
+    limit: int = 0
+    """The budget or the context size that ran out."""
+    cause: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    """How the latest stretch of a reply was generated."""
+
+    model: str
+    device: str
+    settings: Settings
+    sampling: Sampling
+    seed: int
+    prompt_tokens: int
+    generated_tokens: int
+    first_token_seconds: float
+    tokens_per_second: float
+
+
+@dataclass
+class Reply:
+    frame: Frame | None = None
+    """None for a prefill that has not met a model yet."""
+    data: bytearray = field(default_factory=bytearray)
+    spans: list[Span] = field(default_factory=list)
+    tokens: list[Token] = field(default_factory=list)
+    vocabulary: str = ""
+    """The fingerprint of the vocabulary that `tokens` come from."""
+    phase: Phase = Phase.OPENING
+    awaited_answer: str | None = None
+    """With Think first, what the answer is to start with once the reasoning ends."""
+    reasoning_cap: int | None = None
+    """The reasoning budget, if that is what closed the reasoning."""
+    ending: Ending | None = None
+    record: Record | None = None
+
+    def copy(self) -> Self:
+        return replace(self, data=self.data[:], spans=self.spans[:], tokens=self.tokens[:])
+
+    def append(self, data: bytes | bytearray, author: Author, channel: Channel) -> None:
+        self._add_span(Span(len(self.data), len(self.data) + len(data), author, channel))
+        self.data += data
+
+    def settle(self, labels: list[Label], phase: Phase) -> None:
+        waiting = []
+        while self.spans and self.spans[-1].channel is Channel.UNSETTLED:
+            waiting.append(self.spans.pop())
+        for channel, length in labels:
+            while length:
+                span = waiting.pop()
+                end = min(span.end, span.start + length)
+                self._add_span(Span(span.start, end, span.author, channel))
+                length -= end - span.start
+                if end < span.end:
+                    waiting.append(span._replace(start=end))
+        self.spans += reversed(waiting)
+        self.phase = phase
+
+    def grow(self, growth: Growth) -> None:
+        self.append(growth.data, Author.MODEL, Channel.UNSETTLED)
+        self.tokens.append(growth.token)
+        self.settle(growth.labels, growth.phase)
+
+    def _add_span(self, span: Span) -> None:
+        if span.start == span.end:
+            return
+        if self.spans and self.spans[-1][2:] == span[2:]:
+            span = span._replace(start=self.spans.pop().start)
+        self.spans.append(span)
+
+    def spans_of(self, channel: Channel) -> list[Span]:
+        return [span for span in self.spans if span.channel is channel]
+
+    def passages(self, channel: Channel) -> list[Passage]:
+        """A channel's text by author. A character that is still incomplete is left out."""
+        passages: list[Passage] = []
+        decoder, position, previous_end = _Decoder("surrogateescape"), 0, None
+        for span in self.spans_of(channel):
+            if span.start != previous_end:
+                if passages:
+                    passages.append(Passage(BLOCK_GAP, Author.MODEL, position, span.start, True))
+                decoder.reset()
+                position = span.start
+            text = decoder.decode(bytes(self.data[span.start : span.end]))
+            end = span.end - len(decoder.getstate()[0])
+            passages.append(Passage(text, span.author, position, end))
+            position, previous_end = end, span.end
+        if channel is Channel.ANSWER and self.awaited_answer:
+            end = len(self.data)
+            passages.append(Passage(self.awaited_answer, Author.USER, end, end))
+        return passages
+
+    def text(self, channel: Channel) -> str:
+        return printable("".join(passage.text for passage in self.passages(channel)))
+
+    def count_tokens(self, channel: Channel) -> int:
+        """How many sampled tokens start in a channel."""
+
+        def before(offset: int) -> int:
+            return bisect_right(self.tokens, offset - 1, key=lambda token: token.start)
+
+        return sum(before(span.end) - before(span.start) for span in self.spans_of(channel))
+
+    @property
+    def tool_call(self) -> str:
+        """The call that the reply stands in, such as `functions.weather {"city": "Oslo"}`."""
+        if self.phase is not Phase.TOOL:
+            return ""
+        markup = b"".join(self.data[s.start : s.end] for s in self.spans_of(Channel.FRAME))
+        return " ".join([*_RECIPIENT.findall(to_text(markup))[-1:], self.text(Channel.TOOL)])
+
+    @property
+    def ends_in_text(self) -> bool:
+        """Whether the last bytes are anything but markup that the model or the app wrote."""
+        return any(span.channel.is_text or span.author is Author.USER for span in self.spans[-1:])
+
+    @property
+    def ends_inside_character(self) -> bool:
+        decoder = _Decoder("surrogateescape")
+        decoder.decode(bytes(self.data[-4:]))
+        return bool(decoder.getstate()[0])
+
+    @property
+    def open_channel(self) -> Channel:
+        """The pane that the reply is being written in, or stopped in."""
+        answering = self.phase is Phase.ANSWER or (
+            self.phase is not Phase.REASONING and self.spans_of(Channel.ANSWER)
+        )
+        plain = self.frame is not None and not self.frame.reasons
+        return Channel.ANSWER if answering or plain else Channel.REASONING

@@ -1,0 +1,53 @@
+"""`midthought-cli doctor`."""
+
+import argparse
+import platform
+from contextlib import closing
+from importlib.metadata import version
+from threading import Event
+
+import regex
+
+import resources
+from app import model
+from app.cli.inputs import read_settings
+from app.cli.terminal import show_progress
+from app.engine import nvidia
+
+
+def examine(options: argparse.Namespace) -> int:
+    """Lines are printed as they become known, so that a broken engine still leaves a report."""
+    settings = read_settings(options, {})
+    _line("Midthought", f"{version('midthought')}, Python {platform.python_version()}")
+    _line("System", platform.platform())
+    if driver := nvidia.find_driver():
+        cuda = ".".join(map(str, driver.cuda))
+        _line("NVIDIA driver", f"{driver.version} (CUDA {cuda}) for {', '.join(driver.gpus)}")
+    else:
+        _line("NVIDIA driver", "none")
+
+    from app.engine import devices, loading, native
+
+    build = "CUDA" if devices.has_cuda() else "CPU"
+    _line("Engine", f"llama-cpp-python {native.VERSION}, {build} build")
+    features = regex.findall(r"(\w+) = 1\b", native.llama.llama_print_system_info().decode())
+    _line("Features", " ".join(features))
+    for device in devices.list_devices():
+        free, total = map(loading.gigabytes, (device.free_bytes, device.total_bytes))
+        _line("GPU" if device.is_gpu else "CPU", f"{device.name}, {free} of {total} free")
+
+    # Only loading a model shows where its layers really go.
+    file = model.open_file(options.model or resources.SAMPLE_THINK)
+    with closing(model.load(file, settings, show_progress, Event()).engine) as engine:
+        placement = engine.placement
+        _line("Model", f"{file.path.name}, context of {engine.context_size:,} tokens")
+        _line(
+            "Runs on", f"{placement.device}, {placement.gpu_layers}/{placement.layers} GPU layers"
+        )
+        if not placement.gpus:
+            _line("GPU not in use", placement.why_no_gpu or "No NVIDIA GPU was found.")
+    return 0
+
+
+def _line(label: str, text: str) -> None:
+    print(f"{label + ':':<16}{text}", flush=True)

@@ -1,0 +1,82 @@
+"""Turns the command line's options and files into a chat, a prefill and settings."""
+
+import argparse
+import json
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from app.chat.prefill import Prefill
+from app.chat.reply import Reply, to_text
+from app.chat.tree import History, Message
+from app.cli.openai import Body, parse_body
+from app.errors import UserError
+from app.formats.dialect import Dialect
+from app.settings import SPECS, Settings
+
+MAX_FILE_BYTES = 64_000_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    settings: Settings
+    history: History
+    prefill: Prefill
+    may_be_raw: bool
+    """Whether the prefill's answer is a last assistant message, which can hold markup."""
+
+    def draft(self, dialect: Dialect) -> Reply:
+        content = self.prefill.answer or ""
+        if self.may_be_raw and not self.prefill.reasoning and dialect.opens_with_markup(content):
+            return Prefill(raw=content).draft()
+        return self.prefill.draft()
+
+
+def read_inputs(options: argparse.Namespace) -> Inputs:
+    body = _read_body(options.messages) if options.messages else Body()
+    turns, prefill = body.turns, body.prefill
+    if options.message is not None:
+        from_input = options.message == "-"
+        text = to_text(sys.stdin.buffer.read(MAX_FILE_BYTES)) if from_input else options.message
+        turns += [prefill.draft(), Message(text)] if prefill else [Message(text)]
+        prefill = None
+    if not turns:
+        raise UserError("There is no message. Give one, or a file with --messages.")
+    typed = Prefill(options.reasoning, options.answer, options.think_first, options.raw)
+    if prefill and replace(typed, think_first=False) != Prefill():
+        raise UserError(f"{options.messages} ends in a prefill, and the options give another.")
+    settings = read_settings(options, body.settings)
+    if prefill:
+        typed = replace(prefill, think_first=options.think_first)
+    return Inputs(settings, History(tuple(turns)), typed, may_be_raw=prefill is not None)
+
+
+def read_settings(options: argparse.Namespace, from_file: dict[str, Any]) -> Settings:
+    given = {name: v for name in SPECS if (v := getattr(options, name, None)) is not None}
+    if path := getattr(options, "template_file", None):
+        try:
+            given["template"] = _read_file(path).decode("utf-8-sig")
+        except UnicodeError:
+            raise UserError(f"{path} is not UTF-8 text.") from None
+        if not given["template"].strip():
+            raise UserError(f"{path} is empty.")
+    return Settings(**from_file | given)
+
+
+def _read_body(path: Path) -> Body:
+    try:
+        return parse_body(json.loads(_read_file(path)))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not a valid request: {error}") from None
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"Cannot open {path}: {error.strerror}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
+    return data

@@ -1,0 +1,104 @@
+"""`midthought-cli`: its arguments, and how it ends."""
+
+import argparse
+import io
+import multiprocessing
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from app.cli import doctor, prompt, run
+from app.errors import StoppedError, TemplateError, UserError
+from app.settings import SPECS, Group, Kind
+
+_BAD_INPUT = 2
+_PROMPT_SETTINGS = {"system", "thinking", "reasoning_effort", "keep_reasoning"} | {
+    name for name, spec in SPECS.items() if spec.group is Group.TEMPLATE
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    multiprocessing.freeze_support()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Exactly the text, also on Windows.
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
+    try:
+        options = _parser().parse_args(arguments)
+        status: int = options.command(options)
+        sys.stdout.flush()
+        return status
+    except UserError as error:
+        way_out = " Give another with --template FILE." if isinstance(error, TemplateError) else ""
+        message = " ".join(str(error).splitlines()).rstrip(".")
+        print(f"midthought-cli: {message}.{way_out}", file=sys.stderr)
+        return _BAD_INPUT
+    except (KeyboardInterrupt, StoppedError):
+        return run.INTERRUPTED
+    except BrokenPipeError:  # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="midthought-cli", description="Prefill and run local language models.")
+    parser.add_argument("--version", action="version", version=version("midthought"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, function: object, help: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=help, description=help, allow_abbrev=False)
+        subparser.set_defaults(command=function)
+        subparser.add_argument(
+            "-m", "--model", type=Path, required=name == "run", help="A GGUF file."
+        )
+        return subparser
+
+    runner = command("run", run.run, "Generate a reply.")
+    _add_chat_options(runner)
+    runner.add_argument("-n", dest="count", type=int, default=1, help="How many replies.")
+    _add_settings(runner, set(SPECS))
+
+    printer = command("prompt", prompt.show, "Print exactly the text that a model would continue.")
+    _add_chat_options(printer)
+    _add_settings(printer, _PROMPT_SETTINGS)
+
+    examiner = command("doctor", doctor.examine, "Report the engine, the devices and their use.")
+    _add_settings(examiner, {"context", "gpu_layers"})
+    return parser
+
+
+def _add_chat_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("message", nargs="?", help="The user's message; - reads standard input.")
+    parser.add_argument(
+        "--messages", type=Path, metavar="FILE", help="An OpenAI-style request or message list."
+    )
+    parser.add_argument("--json", action="store_true", help="Print one line of JSON per result.")
+    prefill = parser.add_argument_group("Prefill")
+    prefill.add_argument("--reasoning", metavar="TEXT", help="How the reasoning starts.")
+    prefill.add_argument("--answer", metavar="TEXT", help="How the answer starts.")
+    prefill.add_argument(
+        "--think-first", action="store_true", help="Reason freely before the answer prefill."
+    )
+    prefill.add_argument("--raw", metavar="TEXT", help="How the reply starts, markers and all.")
+
+
+def _add_settings(parser: argparse.ArgumentParser, names: set[str]) -> None:
+    groups = {group: parser.add_argument_group(group) for group in Group}
+    for name, spec in SPECS.items():
+        if name not in names:
+            continue
+        add, flag = groups[spec.group].add_argument, "--" + name.replace("_", "-")
+        if name == "template":
+            add(flag, dest="template_file", type=Path, metavar="FILE", help=spec.help)
+        elif spec.kind is Kind.SWITCH:
+            add(flag, action=argparse.BooleanOptionalAction, help=spec.help)
+        else:
+            metavar = {Kind.INTEGER: "N", Kind.NUMBER: "X"}.get(spec.kind, "TEXT")
+            add(flag, type=spec.parse, metavar=metavar, help=spec.help)

@@ -1,0 +1,96 @@
+"""Reads an OpenAI-style request body, or a bare list of messages. Faults raise `ValueError`."""
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from app.chat.prefill import Prefill
+from app.chat.tree import Message, Turn
+from app.settings import Sampling
+
+_SAME_NAME = {"max_tokens", "seed", "reasoning_effort", *(f.name for f in fields(Sampling))}
+_OTHER_NAME = {"max_completion_tokens": "max_tokens", "repetition_penalty": "repeat_penalty"}
+_UNSUPPORTED = ("tools", "functions", "response_format", "stop", "logit_bias", "grammar")
+"""Ignoring one of these would give another reply than the one that was asked for."""
+_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+
+
+@dataclass
+class Body:
+    turns: list[Turn] = field(default_factory=list)
+    prefill: Prefill | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def parse_body(data: object) -> Body:
+    request = {"messages": data} if isinstance(data, list) else data
+    if not isinstance(request, dict) or not isinstance(request.get("messages"), list):
+        raise ValueError('it is neither a list of messages nor an object with "messages"')
+    body = Body(settings=_settings(request))
+    for number, message in enumerate(request["messages"], start=1):
+        if body.prefill:
+            body.turns.append(body.prefill.draft())
+            body.prefill = None
+        try:
+            turn = _turn(message)
+        except ValueError as error:
+            raise ValueError(f"message {number} {error}") from None
+        if isinstance(turn, Prefill):
+            body.prefill = turn
+        elif number == 1 and turn.role == "system":
+            body.settings["system"] = turn.text
+        else:
+            body.turns.append(turn)
+    return body
+
+
+def _settings(request: dict[str, Any]) -> dict[str, Any]:
+    for name in _UNSUPPORTED:
+        if request.get(name) and request[name] != {"type": "text"}:
+            raise ValueError(f'"{name}" is not supported')
+    settings = {
+        _OTHER_NAME.get(name, name): value
+        for name, value in request.items()
+        if (name in _SAME_NAME or name in _OTHER_NAME) and value is not None
+    }
+    for name in ("max_tokens", "seed", "top_k"):  # Servers take -1 for "none".
+        if settings.get(name) == -1:
+            settings[name] = 0 if name == "top_k" else None
+    variables = request.get("chat_template_kwargs") or {}
+    if not isinstance(variables, dict):
+        raise ValueError('"chat_template_kwargs" is not an object')
+    settings["thinking"] = variables.pop("enable_thinking", variables.pop("thinking", None))
+    settings.setdefault("reasoning_effort", variables.pop("reasoning_effort", None))
+    settings["template_variables"] = json.dumps(variables)
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _turn(message: object) -> Message | Prefill:
+    if not isinstance(message, dict):
+        raise ValueError("is not an object")
+    role = _ROLES.get(str(message.get("role")).lower())
+    if role is None:
+        raise ValueError(f"has the role {message.get('role')!r}, not one of {', '.join(_ROLES)}")
+    if message.get("tool_calls"):
+        raise ValueError("has tool calls, which are not supported")
+    content = _text(message.get("content"))
+    if role != "assistant":
+        if message.get("content") is None:
+            raise ValueError("has no content")
+        return Message(content, role)
+    reasoning = _text(message.get("reasoning_content") or message.get("reasoning"))
+    # Clients send an empty content with a reasoning prefill, so here it is no answer at all.
+    return Prefill(reasoning or None, content or None)
+
+
+def _text(content: object) -> str:
+    parts = content if isinstance(content, list) else [{"text": content or ""}]
+    texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("has content that is not text")
+    text = "\n".join(map(str, texts))
+    try:
+        text.encode()
+    except UnicodeError:
+        raise ValueError("has half of a surrogate pair") from None
+    return text

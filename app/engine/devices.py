@@ -1,0 +1,73 @@
+"""The devices that the engine can see, and why a GPU is not among them."""
+
+import os
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
+from dataclasses import dataclass
+
+import psutil
+import regex
+
+from app.engine import nvidia
+from app.engine.interface import Placement
+from app.engine.native import START_LOG, ggml
+
+_GPU_TYPES = (1, 2)  # ggml_backend_dev_type: with memory of its own, and integrated
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    is_gpu: bool
+    free_bytes: int
+    total_bytes: int
+
+
+def list_devices() -> list[Device]:
+    devices = []
+    for index in range(ggml("ggml_backend_dev_count", c_size_t)()):
+        device = ggml("ggml_backend_dev_get", c_void_p, c_size_t)(index)
+        name = ggml("ggml_backend_dev_description", c_char_p, c_void_p)(device)
+        is_gpu = ggml("ggml_backend_dev_type", c_int, c_void_p)(device) in _GPU_TYPES
+        free, total, size = c_size_t(), c_size_t(), POINTER(c_size_t)
+        memory = ggml("ggml_backend_dev_memory", None, c_void_p, size, size)
+        memory(device, byref(free), byref(total))
+        available = free.value if is_gpu else psutil.virtual_memory().available
+        devices.append(
+            Device(name.decode(errors="replace").strip(), is_gpu, available, total.value)
+        )
+    return devices
+
+
+def has_cuda() -> bool:
+    return bool(ggml("ggml_backend_reg_by_name", c_void_p, c_char_p)(b"CUDA"))
+
+
+def thread_count() -> int:
+    """Physical cores: a second thread on one core slows llama.cpp down."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(psutil.cpu_count(logical=False) or 4, allowed or 4)
+
+
+def read_placement(load_log: str, layers: int) -> Placement:
+    """llama.cpp has no call that says where the layers went, but it logs it."""
+    gpus = tuple(regex.findall(r"using device \S+ \((.*)\) \(", load_log))
+    offloaded = regex.search(r"offloaded (\d+)/(\d+) layers to GPU", load_log)
+    if gpus and offloaded and int(offloaded[1]):
+        return Placement(gpus, int(offloaded[1]), int(offloaded[2]))
+    return Placement((), 0, layers, "GPU layers is set to 0." if gpus else why_no_gpu())
+
+
+def why_no_gpu() -> str:
+    """Why the engine does not see this machine's NVIDIA GPU. Empty if there is none."""
+    driver = nvidia.find_driver()
+    if driver is None:
+        missing = "An NVIDIA card is present, but its driver is not installed or not running."
+        return missing if nvidia.card_present() else ""
+    if not has_cuda():
+        return (
+            f"The engine was built without CUDA, so it cannot use the {driver.gpus[0]}. "
+            "To install one with CUDA, run: python start.py --setup"
+        )
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return f"CUDA_VISIBLE_DEVICES is {visible!r}, which leaves CUDA no GPU that it can use."
+    return f"CUDA did not start with driver {driver.version}: {START_LOG.cause}."

@@ -1,0 +1,72 @@
+"""What the rest of the app asks of an engine."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from threading import Event
+from typing import Protocol
+
+from app.settings import Sampling
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: list[int]
+    loose: int
+    """How many of the prompt's last tokens the first new one may replace, keeping their bytes."""
+    sampling: Sampling
+    seed: int
+
+
+@dataclass(frozen=True)
+class Sampled:
+    token: int
+    data: bytes
+    """The bytes that the token adds."""
+    healed: int = 0
+    """How many bytes of the prompt it covers as well."""
+    ends: bool = False
+
+
+@dataclass(frozen=True)
+class Progress:
+    task: str
+    fraction: float
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a loaded model really runs."""
+
+    gpus: tuple[str, ...]
+    gpu_layers: int
+    layers: int
+    why_no_gpu: str = ""
+    """Empty if the GPU is in use, or if the machine has none."""
+
+    @property
+    def device(self) -> str:
+        return ", ".join(self.gpus) or "CPU"
+
+    @property
+    def summary(self) -> str:
+        if self.gpus:
+            return f"GPU · {self.gpu_layers}/{self.layers} layers"
+        return f"CPU · {self.layers} layers"
+
+
+class Engine(Protocol):
+    """Used by one thread at a time."""
+
+    context_size: int
+    placement: Placement
+
+    def generate(
+        self, request: Request, report: Callable[[Progress], None], stop: Event
+    ) -> Generator[Sampled, None, None]:
+        """Tokens, until the context is full. None is computed before it is asked for.
+
+        Raises `StoppedError` once `stop` is set, and `UserError` if the engine fails.
+        """
+        ...
+
+    def close(self) -> None: ...

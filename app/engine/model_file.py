@@ -1,0 +1,111 @@
+"""Opens a GGUF without its weights: quick, and enough to tell whether it is a chat model."""
+
+import ctypes
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import regex
+
+from app.engine.native import Log, listen, llama
+from app.engine.vocabulary import Vocabulary
+from app.errors import UserError
+from app.settings import SPECS
+
+_RECOMMENDATIONS = {
+    "temp": "temperature",
+    "top_k": "top_k",
+    "top_p": "top_p",
+    "min_p": "min_p",
+    "penalty_repeat": "repeat_penalty",
+    "penalty_last_n": "repeat_last_n",
+}
+_CAUSES = {
+    # What llama.cpp logs, and what that means for a file. The first match applies.
+    r"CLIP cannot be used": "is a vision or audio projector (mmproj), not a chat model",
+    r"unknown model architecture: '(.*)'": "has the architecture '{0}', unknown to this engine",
+    r"invalid ggml type (\d+)": "uses a quantisation (type {0}) that is unknown to this engine",
+    r"must be loaded with the first split": "is a later part of a split model: open the first",
+    r"failed to load GGUF split from (.*)": "is a split model, and its part {0} is missing or bad",
+    r"not within the file bounds|failed to read": "is cut short or damaged: download it again",
+}
+_NO_POOLING = (None, "0", "-1")
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    vocabulary: Vocabulary
+    template: str
+    recommended: dict[str, Any]
+    """The sampling that the model's makers recommend, by the names of the settings."""
+    quantisation: str
+
+
+def open_model_file(path: Path) -> ModelFile:
+    _check_magic(path)
+    parameters = llama.llama_model_default_params()
+    parameters.vocab_only = True
+    with listen() as log:
+        model = llama.llama_model_load_from_file(os.fsencode(path), parameters)
+    if not model:
+        raise explain_failure(path, log)
+    try:
+        _check_kind(path, model)
+    except UserError:
+        llama.llama_model_free(model)
+        raise
+    template = (llama.llama_model_chat_template(model, None) or b"").decode(errors="replace")
+    file_type = regex.search(r"file type\s*= (?:all |mostly |\(guessed\) )*(\w+)", log.text)
+    quantisation = file_type[1] if file_type else ""
+    return ModelFile(path, Vocabulary(model), template, _recommended(model), quantisation)
+
+
+def explain_failure(path: Path, log: Log) -> UserError:
+    if regex.search(r"general\.type\s+str\s+= adapter", log.text):
+        return UserError(f"{path.name} is a LoRA adapter, not a chat model.")
+    for pattern, meaning in _CAUSES.items():
+        if match := regex.search(pattern, "".join(log.errors)):
+            return UserError(f"{path.name} {meaning.format(*match.groups())}.")
+    return UserError(f"{path.name} could not be loaded: {log.cause}.")
+
+
+def _check_magic(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError as error:
+        raise UserError(f"Cannot open {path}: {error.strerror}.") from None
+    if start.startswith(b"version https://git-lfs"):
+        raise UserError(f"{path.name} is a Git LFS pointer, not the model: run git lfs pull.")
+    if not start.startswith(b"GGUF"):
+        raise UserError(f"{path.name} is {'not a GGUF file' if start else 'empty'}.")
+
+
+def _check_kind(path: Path, model: object) -> None:
+    architecture = _metadata(model, "general.architecture")
+    pools = _metadata(model, f"{architecture}.pooling_type") not in _NO_POOLING
+    if pools or _metadata(model, f"{architecture}.attention.causal") == "false":
+        raise UserError(f"{path.name} is an embedding model, which cannot write text.")
+    if llama.llama_model_has_encoder(model) or llama.llama_model_is_diffusion(model):
+        raise UserError(f"{path.name} has the architecture '{architecture}', which cannot chat.")
+    if not llama.llama_vocab_type(llama.llama_model_get_vocab(model)):
+        raise UserError(f"{path.name} has no vocabulary.")
+
+
+def _metadata(model: object, key: str) -> str | None:
+    buffer = ctypes.create_string_buffer(256)
+    found = llama.llama_model_meta_val_str(model, key.encode(), buffer, len(buffer)) >= 0
+    return buffer.value.decode(errors="replace") if found else None
+
+
+def _recommended(model: object) -> dict[str, Any]:
+    recommended = {}
+    for key, name in _RECOMMENDATIONS.items():
+        value = SPECS[name].parse(_metadata(model, f"general.sampling.{key}") or "")
+        with suppress(UserError):  # Missing or nonsense: the default is better.
+            SPECS[name].check(value)
+            recommended[name] = value
+    return recommended

@@ -1,0 +1,124 @@
+"""A GGUF's vocabulary, as a `Tokenizer`."""
+
+import ctypes
+import hashlib
+import weakref
+from bisect import bisect_left, bisect_right
+from functools import cached_property
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from app.chat.reply import to_bytes, to_text
+from app.engine.native import llama
+from app.formats.markers import MarkerSet
+
+_CONTROL = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
+# User-defined tokens are markers such as <think>, but also runs of spaces and Gemma's HTML tags.
+_TAG_SHAPED = regex.compile(rb"(?s)<.+>|\[.+\]")
+_HTML = regex.compile(
+    rb"</?(?:[abisu]|h[1-6]|t[rhd]|t(?:able|head|body|foot)|caption|blockquote|strong|em|su[bp]"
+    rb"|code|html|body|img|span|[ou]l|li|div|iframe|footer)>"
+)
+_STRAY_BYTES = regex.compile("([\udc80-\udcff]+)")
+_GUARD = b"\x01"
+"""Takes the space that SentencePiece puts in front of a text, and merges with nothing after it."""
+
+
+class Vocabulary:
+    def __init__(self, model: object) -> None:
+        """Takes over a model that was loaded without its weights."""
+        weakref.finalize(self, llama.llama_model_free, model)
+        self._vocab = vocab = llama.llama_model_get_vocab(model)
+        self.size: int = llama.llama_vocab_n_tokens(vocab)
+        self._marker_ids = frozenset(self._find_markers())
+        texts = (self.piece(token) for token in self._marker_ids)
+        self.markers = MarkerSet(text for text in texts if len(to_text(text)) > 1)
+        self.bos = self._marker_text(llama.llama_vocab_bos(vocab))
+        self.eos = self._marker_text(llama.llama_vocab_eos(vocab))
+        self.adds_bos = bool(llama.llama_vocab_get_add_bos(vocab))
+        self.adds_space = b"".join(map(self.piece, self._tokenize(b"a"))) == b" a"
+        self.fingerprint = self._fingerprint()
+        count = ctypes.c_int32()
+        suppressed = llama.llama_vocab_get_suppress_tokens(vocab, ctypes.byref(count))
+        self.suppressed: list[int] = [suppressed[index] for index in range(count.value)]
+
+    def piece(self, token: int) -> bytes:
+        buffer = ctypes.create_string_buffer(64)
+        size = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)
+        if size < 0:
+            buffer = ctypes.create_string_buffer(-size)
+            size = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)
+        return buffer.raw[:size]
+
+    def is_marker(self, token: int) -> bool:
+        return token in self._marker_ids
+
+    def ends_turn(self, token: int) -> bool:
+        return bool(llama.llama_vocab_is_eog(self._vocab, token))
+
+    def encode(self, data: bytes, continuing: bool = False) -> list[int]:
+        tokens: list[int] = []
+        for index, part in enumerate(map(to_bytes, _STRAY_BYTES.split(to_text(data)))):
+            if index % 2:  # llama.cpp would turn these into U+FFFD.
+                tokens += [token for byte in part for token in self._spelled(bytes([byte]))]
+            elif part and self.adds_space and (continuing or index):
+                tokens += self._tokenize(_GUARD + part)[len(self._tokenize(_GUARD)) :]
+            else:
+                tokens += self._tokenize(part)
+        return tokens
+
+    def starting_with(self, prefix: bytes) -> NDArray[np.int32]:
+        """The tokens, markers aside, whose text begins with a prefix."""
+        pieces, tokens = self.index
+        first = bisect_left(pieces, prefix)
+        return tokens[first : bisect_right(pieces, prefix, first, key=lambda p: p[: len(prefix)])]
+
+    @cached_property
+    def index(self) -> tuple[list[bytes], NDArray[np.int32]]:
+        """Text tokens in the order of their text. It takes a moment, and only healing needs it."""
+        pieces = [self.piece(token) for token in range(self.size)]
+        tokens = sorted(set(range(self.size)) - self._marker_ids, key=pieces.__getitem__)
+        return [pieces[token] for token in tokens], np.array(tokens, np.int32)
+
+    def _spelled(self, text: bytes) -> list[int]:
+        return [int(t) for t in self.starting_with(text)[:1] if self.piece(int(t)) == text]
+
+    def _tokenize(self, text: bytes) -> list[int]:
+        room = 3 * len(text) + 8  # SentencePiece can spell a space as three byte tokens.
+        tokens = (llama.llama_token * room)()
+        count = llama.llama_tokenize(self._vocab, text, len(text), tokens, room, False, True)
+        assert count >= 0
+        return list(tokens[:count])
+
+    def _find_markers(self) -> list[int]:
+        markers = []
+        for token in range(self.size):
+            attributes = llama.llama_vocab_get_attr(self._vocab, token)
+            if attributes & _CONTROL:
+                markers.append(token)
+            elif attributes & llama.LLAMA_TOKEN_ATTR_USER_DEFINED:
+                text = self.piece(token)
+                is_html = _HTML.fullmatch(text) and self._has_html_tags
+                if self.ends_turn(token) or (_TAG_SHAPED.fullmatch(text) and not is_html):
+                    markers.append(token)
+        return markers
+
+    @cached_property
+    def _has_html_tags(self) -> bool:
+        """Elsewhere, `<s>` and `</s>` start and end a text."""
+        return any(self.piece(token) == b"<table>" for token in self._tokenize(b"<table>"))
+
+    def _marker_text(self, token: int) -> str:
+        """llama.cpp fills in an ordinary token where a model has none."""
+        return to_text(self.piece(token)) if self.is_marker(token) else ""
+
+    def _fingerprint(self) -> str:
+        tokens = np.arange(self.size, dtype=np.int32)
+        everything = (self._vocab, tokens.ctypes.data_as(llama.llama_token_p), self.size)
+        text = ctypes.create_string_buffer(
+            -llama.llama_detokenize(*everything, b"", 0, False, True)
+        )
+        llama.llama_detokenize(*everything, text, len(text), False, True)
+        return f"{self.size}-{hashlib.sha256(text.raw).hexdigest()[:16]}"

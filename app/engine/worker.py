@@ -1,0 +1,53 @@
+"""The one thread that touches the model, as seen from asyncio."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_Event = TypeVar("_Event")
+_Result = TypeVar("_Result")
+
+_BATCH_SECONDS = 1 / 60
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="engine")
+
+    async def call(self, job: Callable[[], _Result]) -> _Result:
+        return await asyncio.wrap_future(self._thread.submit(job))
+
+    async def stream(
+        self,
+        job: Callable[[Callable[[_Event], None]], _Result],
+        deliver: Callable[[list[_Event]], None],
+    ) -> _Result:
+        """Run a job that emits events, and deliver them on this thread, at most once a frame.
+
+        The job never waits for the receiver. To stop it, give it a flag to look at.
+        """
+        loop = asyncio.get_running_loop()
+        events: deque[_Event] = deque()
+        news = asyncio.Event()
+
+        def emit(event: _Event) -> None:
+            events.append(event)
+            if not news.is_set():
+                loop.call_soon_threadsafe(news.set)
+
+        result = asyncio.wrap_future(self._thread.submit(job, emit))
+        result.add_done_callback(lambda _: news.set())
+        while True:
+            await news.wait()
+            news.clear()
+            finished = result.done()
+            if events:
+                deliver([events.popleft() for _ in range(len(events))])
+            if finished:
+                return result.result()
+            await asyncio.wait([result], timeout=_BATCH_SECONDS)
+
+    def close(self) -> None:
+        self._thread.shutdown()

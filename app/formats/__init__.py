@@ -1,0 +1,1 @@
+"""From a chat template to prompt tokens, and from sampled tokens to channels."""

@@ -1,0 +1,68 @@
+"""The rules by which markup moves a reply from one phase to the next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from app.chat.frame import Frame
+from app.chat.reply import Phase
+from app.formats.markers import TAG
+
+Literal = Callable[[str], str]
+"""Turns markup into the pattern that matches it in the splitter's alphabet."""
+
+_SPACE = r"[ \n]{0,4}"
+
+
+class Rule(NamedTuple):
+    pattern: str
+    """It has no capturing group."""
+    to: Phase | None = None
+    """None stays in the phase."""
+    ends: bool = False
+
+
+@dataclass(frozen=True)
+class Grammar:
+    rules: dict[Phase, list[Rule]]
+    """These apply as soon as they match. Patterns are bounded, so little is ever held back."""
+    fallbacks: dict[Phase, list[Rule]] = field(default_factory=dict)
+    """These apply to what looked like the start of a rule, once it can no longer become one."""
+    opens_in: Phase = Phase.ANSWER
+    """Where text goes that comes before any markup."""
+    padding: str = ""
+    """Characters that belong to the frame when they follow it directly."""
+
+
+def frame_grammar(frame: Frame, literal: Literal) -> Grammar:
+    def loose(markup: str) -> str:
+        """Models are not exact about the white space in their markup."""
+        before = markup[: len(markup) - len(markup.lstrip())]
+        words = _SPACE.join(literal(word) for word in markup.split())
+        return (rf"[ \n]{{0,{len(before)}}}" if before else "") + words
+
+    def first_tag(markup: str) -> str:
+        tag = TAG.search(markup)
+        return markup[: tag.end()] if tag and not markup[: tag.start()].strip() else ""
+
+    def rules(*candidates: tuple[str, Phase], before: str = "") -> list[Rule]:
+        return [Rule(before + loose(markup), to) for markup, to in candidates if markup.strip()]
+
+    end = [Rule(loose(first_tag(frame.end)), ends=True)] if first_tag(frame.end) else []
+    openers = (frame.open, Phase.REASONING), (frame.direct, Phase.ANSWER)
+    another_block = frame.switch.removesuffix(frame.direct) + frame.open
+    shares_opener = frame.direct.strip() not in ("", frame.switch.strip())
+    spaced = any(part.endswith(" ") for part in (frame.open, frame.switch))
+    return Grammar(
+        rules={
+            Phase.OPENING: rules(*openers, (frame.switch, Phase.ANSWER), before=_SPACE) + end,
+            Phase.REASONING: rules(
+                (frame.switch, Phase.ANSWER),
+                (another_block if shares_opener else "", Phase.REASONING),
+            ),
+            Phase.ANSWER: end,
+        },
+        fallbacks={Phase.REASONING: rules((first_tag(frame.switch), Phase.ANSWER))},
+        opens_in=Phase.REASONING if frame.reasons and not frame.open.strip() else Phase.ANSWER,
+        padding="\n " if spaced else "\n",
+    )

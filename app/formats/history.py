@@ -1,0 +1,118 @@
+"""Renders earlier turns through the template, and keeps track of whose words are where.
+
+A template sees text and returns text. To find people's words again afterwards, they go in with
+signs made of lone surrogates, which no real text holds, and the signs are taken out of the result.
+A sign after the first character of anything like a marker also stops the template from acting on
+it, as gpt-oss's does by raising and Qwen's by splitting at `</think>`.
+"""
+
+from typing import Any
+
+import regex
+
+from app.chat.frame import Frame
+from app.chat.reply import Channel, Reply, Token, to_bytes, to_text
+from app.chat.tree import History, Message
+from app.errors import TemplateError
+from app.formats.markers import TAG, MarkerSet
+from app.formats.prompt import Prompt
+from app.formats.template import Messages, Template, assistant_message
+
+_SHIELD, _TURN = "\ud800", "\ud801"
+_SIGN = regex.compile(f"{_SHIELD}|{_TURN}([0-9]+){_TURN}")
+_TURN_SIGN = regex.compile(f"{_TURN}([0-9]+){_TURN}")
+
+
+class HistoryRenderer:
+    def __init__(self, frame: Frame, markers: MarkerSet, vocabulary: str) -> None:
+        self._frame = frame
+        self._vocabulary = vocabulary
+        first_characters = {to_text(marker)[0] for marker in markers} | {"<", "["}
+        starts = regex.escape("".join(sorted(c for c in first_characters if not c.isspace())))
+        self._marker_start = regex.compile(f"[{starts}]")
+
+    def render(
+        self, template: Template, system: str, history: History, add_reasoning: bool
+    ) -> tuple[Prompt, str]:
+        """The prompt up to the reply, and the markup with which the template starts the reply."""
+        messages: Messages = [{"role": "system", "content": self._shield(system)}] if system else []
+        for number, turn in enumerate(history.turns):
+            if isinstance(turn, Message):
+                messages.append({"role": turn.role, "content": self._shield(turn.text)})
+            else:
+                messages.append(self._assistant(turn, number, add_reasoning))
+        text = template.render(messages, history.started)
+        if add_reasoning:
+            text = self._add_reasoning(text, history)
+        end = self._header_end(text, 0, len(text)) if self._frame.reasons else None
+        if end is None or _SIGN.search(text, end):
+            end = len(text)
+        try:
+            return self._read_signs(text[:end], history), text[end:]
+        except (UnicodeError, IndexError):
+            raise TemplateError("The chat template wrote text that is not valid Unicode.") from None
+
+    def _shield(self, text: str) -> str:
+        return self._marker_start.sub(rf"\g<0>{_SHIELD}", text)
+
+    def _assistant(self, reply: Reply, number: int, add_reasoning: bool) -> dict[str, Any]:
+        answer, reasoning = reply.text(Channel.ANSWER), reply.text(Channel.REASONING)
+        # After the first visible character, the sign does not get in the way of trimming.
+        first = len(answer) - len(answer.lstrip()) + 1
+        needs_sign = answer.strip() or (add_reasoning and reasoning)
+        sign = f"{_TURN}{number}{_TURN}" if needs_sign else ""
+        content = self._shield(answer[:first]) + sign + self._shield(answer[first:])
+        return assistant_message(content, self._shield(reasoning))
+
+    def _header_end(self, text: str, start: int, end: int) -> int | None:
+        """The header starts with the end of a user's turn, which other roles end differently."""
+        header = self._frame.header
+        for skip in (0, *(tag.start() for tag in TAG.finditer(header))):
+            if header and (found := text.rfind(header[skip:], start, end)) >= 0:
+                return found + len(header) - skip
+        return None
+
+    def _add_reasoning(self, text: str, history: History) -> str:
+        """Rewrite each earlier reply in the form that the template gives to the last one."""
+        frame, position = self._frame, 0
+        parts: list[str] = []
+        for sign in _TURN_SIGN.finditer(text):
+            reply = history.turns[int(sign[1])]
+            header_end = self._header_end(text, position, sign.start())
+            if isinstance(reply, Reply) and reply.spans_of(Channel.REASONING) and header_end:
+                reasoning = self._shield(reply.text(Channel.REASONING))
+                first = self._shield(reply.text(Channel.ANSWER).lstrip()[:1])
+                parts += text[position:header_end], frame.open, reasoning, frame.switch, first
+                position = sign.start()
+        return "".join(parts) + text[position:]
+
+    def _read_signs(self, text: str, history: History) -> Prompt:
+        prompt, data, position = Prompt(), bytearray(), 0
+        answers: list[tuple[int, int]] = []
+        last_character = 0
+        for sign in _SIGN.finditer(text):
+            if position < sign.start():
+                data += to_bytes(text[position : sign.start()])
+                last_character = len(data) - len(to_bytes(text[sign.start() - 1]))
+            position = sign.end()
+            if sign[1] is None:
+                prompt.text.append((last_character, len(data)))
+            else:
+                answers.append((int(sign[1]), last_character))
+        prompt.data = bytes(data + to_bytes(text[position:]))
+        for number, offset in answers:
+            if isinstance(reply := history.turns[number], Reply):
+                prompt.sampled += self._sampled_tokens(reply, prompt.data, offset)
+        return prompt
+
+    def _sampled_tokens(self, reply: Reply, data: bytes, offset: int) -> list[Token]:
+        """The tokens of an answer that the template wrote at `offset`, unless it changed it."""
+        passages = reply.passages(Channel.ANSWER)
+        if reply.vocabulary != self._vocabulary or not passages:
+            return []
+        answer = bytes(reply.data[passages[0].start : passages[-1].end])
+        if not data.startswith(answer.strip(), offset):
+            return []
+        start = passages[0].start + len(answer) - len(answer.lstrip())
+        end, shift = start + len(answer.strip()), offset - start
+        return [Token(i, a + shift, b + shift) for i, a, b in reply.tokens if start <= a < b <= end]

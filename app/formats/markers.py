@@ -1,0 +1,37 @@
+"""Finding marker text."""
+
+from collections.abc import Iterable, Iterator
+
+import regex
+
+TAG = regex.compile(r"<[^<>\s]+>|\[/?[A-Z][A-Z_ ]*\]|\[e~\[|\]~!?b[\[\]]")
+"""What markers look like, for when there is no vocabulary to ask."""
+
+
+class MarkerSet:
+    """A vocabulary can have thousands of markers, too many for one regular expression."""
+
+    def __init__(self, markers: Iterable[bytes] = ()) -> None:
+        self._markers = frozenset(markers)
+        self._lengths = sorted({len(marker) for marker in self._markers}, reverse=True)
+        starts = sorted({regex.escape(marker[:2]) for marker in self._markers})
+        self._start = regex.compile(b"|".join(starts) or b"(?!)")
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._markers)
+
+    def __contains__(self, text: bytes) -> bool:
+        return text in self._markers
+
+    def find(self, data: bytes, overlapped: bool = False) -> Iterator[tuple[int, int]]:
+        """The start and the end of each marker, the longest where several start together."""
+        end = 0
+        for candidate in self._start.finditer(data, overlapped=True):
+            start = candidate.start()
+            if start < end and not overlapped:
+                continue
+            for length in self._lengths:
+                if (text := data[start : start + length]) in self._markers:
+                    end = start + len(text)
+                    yield start, end
+                    break

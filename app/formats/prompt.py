@@ -1,0 +1,98 @@
+"""A prompt as bytes, with enough beside them to tokenise it rightly."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from app.chat.reply import Reply, Token
+from app.formats.tokenizer import Tokenizer
+
+_MAX_LOOSE_TOKENS = 4
+
+
+@dataclass(frozen=True)
+class Tokenized:
+    tokens: list[int]
+    loose: int
+    """How many of the last tokens come from typed text, and may be replaced by healing."""
+    loose_bytes: int
+
+
+@dataclass
+class Prompt:
+    data: bytes = b""
+    text: list[tuple[int, int]] = field(default_factory=list)
+    """Ranges that people or models wrote, in order. A marker that starts in one is only text."""
+    sampled: list[Token] = field(default_factory=list)
+    """Tokens to use as they are, in order."""
+
+    def __add__(self, other: "Prompt") -> "Prompt":
+        shift = len(self.data)
+        text = [(start + shift, end + shift) for start, end in other.text]
+        sampled = [Token(id, start + shift, end + shift) for id, start, end in other.sampled]
+        return Prompt(self.data + other.data, self.text + text, self.sampled + sampled)
+
+    def followed_by(self, reply: Reply) -> "Prompt":
+        text = [(span.start, span.end) for span in reply.spans if span.channel.is_text]
+        return self + Prompt(bytes(reply.data), text, reply.tokens)
+
+    def tokenize(self, tokenizer: Tokenizer) -> Tokenized:
+        """Whatever was not sampled is tokenised in stretches as long as possible, without seams."""
+        tokens: list[int] = []
+        position = 0
+        for token in self.sampled:
+            if position < token.start:
+                for stretch in self._stretches(tokenizer, position, token.start):
+                    tokens += stretch
+            tokens.append(token.id)
+            position = token.end
+        stretches = self._stretches(tokenizer, position, len(self.data))
+        tokens += [token for stretch in stretches for token in stretch]
+        return Tokenized(tokens, *self._loose_end(tokenizer, stretches[-1]))
+
+    def markers(self, tokenizer: Tokenizer) -> list[tuple[int, int]]:
+        """Where the prompt has marker tokens, as opposed to text that spells one."""
+        sampled = {token.start for token in self.sampled if tokenizer.is_marker(token.id)}
+        found = tokenizer.markers.find(self.data)
+        return [
+            (start, end) for start, end in found if start in sampled or not self._is_text(start)
+        ]
+
+    def _stretches(self, tokenizer: Tokenizer, start: int, end: int) -> list[list[int]]:
+        """llama.cpp matches some markers whatever it is told, so text is cut inside each one."""
+        data = self.data[start:end]
+        cuts = [
+            _second_character(data, marker)
+            for marker, _ in tokenizer.markers.find(data, overlapped=True)
+            if self._is_text(start + marker)
+        ]
+        return [
+            tokenizer.encode(data[first:last], continuing=start + first > 0)
+            for first, last in pairwise([0, *cuts, len(data)])
+        ]
+
+    def _is_text(self, offset: int) -> bool:
+        index = bisect_right(self.text, offset, key=lambda span: span[0])
+        return index > 0 and offset < self.text[index - 1][1]
+
+    def _loose_end(self, tokenizer: Tokenizer, tokens: list[int]) -> tuple[int, int]:
+        count, end = 0, len(self.data)
+        for token in reversed(tokens[-_MAX_LOOSE_TOKENS:]):
+            piece = tokenizer.piece(token)
+            if tokenizer.is_marker(token):
+                break
+            if self.data.endswith(piece, 0, end):
+                count, end = count + 1, end - len(piece)
+                continue
+            if piece.startswith(b" ") and self.data.endswith(piece[1:], 0, end):
+                # SentencePiece added this space after a marker. It is in no text.
+                count, end = count + 1, end - len(piece) + 1
+            break
+        return count, len(self.data) - end
+
+
+def _second_character(data: bytes, start: int) -> int:
+    position = start + 1
+    while position < len(data) and data[position] & 0xC0 == 0x80:
+        position += 1
+    return position

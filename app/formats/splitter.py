@@ -1,0 +1,156 @@
+"""Sorts a stream of bytes into reasoning, answer and markup.
+
+It never raises and never drops a byte. It decides symbol by symbol, so the result cannot depend
+on how the stream was cut into chunks. A symbol is a byte, or a marker token. A marker that the
+vocabulary has as a token counts only as that token: spelled out in pieces, it is text.
+"""
+
+from functools import lru_cache
+
+import regex
+
+from app.chat.frame import Frame
+from app.chat.reply import Channel, Label, Phase, to_bytes
+from app.formats import harmony
+from app.formats.grammar import Rule, frame_grammar
+from app.formats.markers import MarkerSet
+
+_TEXT_CHANNEL = {
+    Phase.REASONING: Channel.REASONING,
+    Phase.BETWEEN: Channel.REASONING,
+    Phase.TOOL: Channel.TOOL,
+    Phase.ANSWER: Channel.ANSWER,
+}
+_FIRST_MARKER_SYMBOL = 0xE000
+
+
+class _Rules:
+    def __init__(self, rules: list[Rule], alphabet: str) -> None:
+        self._rules = rules
+        self.pattern = regex.compile("|".join(f"({rule.pattern})" for rule in rules) or "(?!)")
+        inert = (s for s in alphabet if not self.pattern.fullmatch(s, partial=True))
+        self.text = regex.compile(f"[{regex.escape(''.join(inert))}]+")
+        """A run of symbols of which none can start a rule."""
+
+    def matched(self, match: regex.Match[str]) -> Rule:
+        return self._rules[(match.lastindex or 1) - 1]
+
+
+class _Language:
+    """A frame's grammar, compiled for a vocabulary."""
+
+    def __init__(self, frame: Frame, vocabulary: MarkerSet) -> None:
+        is_harmony = harmony.speaks(frame)
+        parts = harmony.MARKERS if is_harmony else (frame.open, frame.switch, frame.end)
+        markup = to_bytes(" ".join((*parts, frame.direct)))
+        used = sorted({markup[start:end] for start, end in vocabulary.find(markup)})
+        self._markers = MarkerSet(used)
+        self._symbols = {text: chr(_FIRST_MARKER_SYMBOL + n) for n, text in enumerate(used)}
+        self._sizes = {symbol: len(text) for text, symbol in self._symbols.items()}
+
+        def literal(text: str) -> str:
+            return regex.escape(self.symbols(to_bytes(text), markup=True))
+
+        self.grammar = harmony.grammar(literal) if is_harmony else frame_grammar(frame, literal)
+        alphabet = bytes(range(256)).decode("latin-1") + "".join(self._sizes)
+        self.rules, self.fallbacks = (
+            {phase: _Rules(table.get(phase, []), alphabet) for phase in Phase}
+            for table in (self.grammar.rules, self.grammar.fallbacks)
+        )
+
+    def symbols(self, data: bytes, markup: bool) -> str:
+        parts: list[str] = []
+        position = 0
+        for start, end in self._markers.find(data) if markup else ():
+            parts += data[position:start].decode("latin-1"), self._symbols[data[start:end]]
+            position = end
+        return "".join(parts) + data[position:].decode("latin-1")
+
+    def size(self, symbols: str) -> int:
+        return len(symbols) + sum(symbols.count(s) * (size - 1) for s, size in self._sizes.items())
+
+
+_language = lru_cache(maxsize=4)(_Language)
+
+
+class Splitter:
+    def __init__(
+        self,
+        frame: Frame,
+        vocabulary: MarkerSet,
+        phase: Phase = Phase.OPENING,
+        after_markup: bool = True,
+        adds_space: bool = False,
+    ) -> None:
+        self._language = _language(frame, vocabulary)
+        self._padding = self._language.grammar.padding + (" " if adds_space else "")
+        self._after_markup = after_markup
+        self._held = ""
+        self._labels: list[Label] = []
+        self.phase = phase
+        self.ended = False
+        """Whether the last chunk held the markup that ends a turn."""
+
+    def feed(self, data: bytes, markup: bool = False) -> list[Label]:
+        """Label as many bytes as are now certain. In `markup`, marker text is marker tokens."""
+        self._labels, self.ended = [], False
+        self._read(self._language.symbols(data, markup))
+        return self._labels
+
+    def finish(self, end_token: bytes = b"") -> list[Label]:
+        """The model has ended its turn, so what is held back will never become markup."""
+        self._labels = []
+        while self._held:
+            self._read(self._give_up())
+        self._label(Channel.FRAME, len(end_token))
+        return self._labels
+
+    def _read(self, symbols: str) -> None:
+        symbols, position = self._held + symbols, len(self._held)
+        while position < len(symbols):
+            rules = self._language.rules[self.phase]
+            if not self._held:
+                if self._after_markup and symbols[position] in self._padding:
+                    self._label(Channel.FRAME, 1)
+                    position += 1
+                    continue
+                if text := rules.text.match(symbols, position):
+                    self._label_text(text[0])
+                    position = text.end()
+                    continue
+            self._held += symbols[position]
+            position += 1
+            match = rules.pattern.fullmatch(self._held, partial=True)
+            if match is None:
+                position -= len(self._give_up())
+            elif not match.partial:
+                self._follow(rules.matched(match), self._held)
+                self._held = ""
+
+    def _give_up(self) -> str:
+        """Label the start of what is held, and return the rest to be read again."""
+        held, self._held = self._held, ""
+        fallbacks = self._language.fallbacks[self.phase]
+        if match := fallbacks.pattern.match(held):
+            self._follow(fallbacks.matched(match), match[0])
+            return held[match.end() :]
+        self._label_text(held[0])
+        return held[1:]
+
+    def _label_text(self, symbols: str) -> None:
+        if self.phase is Phase.OPENING:
+            self.phase = self._language.grammar.opens_in
+        self._label(_TEXT_CHANNEL[self.phase], self._language.size(symbols))
+        self._after_markup = False
+
+    def _follow(self, rule: Rule, symbols: str) -> None:
+        self._label(Channel.FRAME, self._language.size(symbols))
+        self._after_markup = True
+        self.phase = rule.to or self.phase
+        self.ended |= rule.ends
+
+    def _label(self, channel: Channel, length: int) -> None:
+        if self._labels and self._labels[-1].channel is channel:
+            length += self._labels.pop().length
+        if length:
+            self._labels.append(Label(channel, length))

@@ -1,0 +1,26 @@
+"""What building a prompt needs from a vocabulary."""
+
+from typing import Protocol
+
+from app.formats.markers import MarkerSet
+
+
+class Tokenizer(Protocol):
+    """Safe to use from any thread, also while the engine is busy."""
+
+    fingerprint: str
+    markers: MarkerSet
+    """The tokens that are structure, which typed text must never turn into."""
+    bos: str
+    eos: str
+    adds_bos: bool
+    adds_space: bool
+    """Whether text gets a space in front, at the start and after a marker, as in SentencePiece."""
+
+    def encode(self, data: bytes, continuing: bool = False) -> list[int]:
+        """Marker text becomes marker tokens. `continuing` text gets no space in front."""
+        ...
+
+    def piece(self, token: int) -> bytes: ...
+
+    def is_marker(self, token: int) -> bool: ...

@@ -1,0 +1,137 @@
+"""Generates one reply: requests to the engine, chained wherever the app steps in."""
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from threading import Event
+
+from app.chat import edits
+from app.chat.reply import Channel, Ending, Growth, Phase, Record, Reply, Stop, Token
+from app.chat.tree import History
+from app.engine.interface import Progress, Request, Sampled
+from app.errors import StoppedError, UserError
+from app.formats.splitter import Splitter
+from app.model import Model
+from app.settings import MAX_SEED, Settings
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """The app changed the reply by more than a token. The receiver owns this."""
+
+    reply: Reply
+
+
+Update = Progress | Growth | Replaced
+
+
+class Generation:
+    """Creating one raises `UserError` if the reply cannot be started. Running it never does."""
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        history: History,
+        draft: Reply,
+        seed: int | None = None,
+    ) -> None:
+        self._started = time.perf_counter()
+        self._model, self._settings = model, settings
+        self._sampling = settings.sampling(model.recommended)
+        seeds = (seed, settings.seed, secrets.randbelow(MAX_SEED + 1))
+        self._seed = next(seed for seed in seeds if seed is not None)
+        self._dialect = model.dialect(settings)
+        self._head, self._reply = self._dialect.start(history, draft)
+        self._tokenize()
+        if not self._prompt.tokens:
+            raise UserError("The prompt is empty, so the model has nothing to continue.")
+        self.prompt_tokens = len(self._prompt.tokens)
+        self.opening = self._reply.copy()
+        """The reply before anything is generated. Updates apply to it."""
+        self._generated = 0
+        self._first_token_at = self._started
+
+    def run(self, emit: Callable[[Update], None], stop: Event) -> Reply:
+        try:
+            while (ending := self._request(emit, stop)) is None:
+                self._tokenize()
+                emit(Replaced(self._reply.copy()))
+        except StoppedError:
+            ending = Ending(Stop.USER)
+        except UserError as error:
+            ending = Ending(Stop.ERROR, cause=str(error))
+        except MemoryError:
+            ending = Ending(Stop.ERROR, cause="The computer ran out of memory.")
+        return replace(self._reply, ending=ending, record=self._record())
+
+    def _tokenize(self) -> None:
+        self._prompt = self._head.followed_by(self._reply).tokenize(self._model.tokenizer)
+
+    def _request(self, emit: Callable[[Update], None], stop: Event) -> Ending | None:
+        """Generate until the reply ends. None means that the app closed the reasoning: go on."""
+        reply, settings, engine = self._reply, self._settings, self._model.engine
+        splitter = self._dialect.splitter(reply)
+        reasoned = reply.count_tokens(Channel.REASONING)
+        loose = self._prompt.loose if settings.heal and reply.ends_in_text else 0
+        request = Request(self._prompt.tokens, loose, self._sampling, self._seed)
+
+        with closing(engine.generate(request, emit, stop)) as tokens:
+            while not self._must_stop_reasoning(reasoned):
+                if self._generated >= settings.max_tokens:
+                    return Ending(Stop.BUDGET, settings.max_tokens)
+                if (sampled := next(tokens, None)) is None:
+                    return Ending(Stop.CONTEXT, engine.context_size)
+                if sampled.data or not sampled.healed:  # Healing may just confirm the typed text.
+                    self._count_token()
+                    reasoned += reply.phase is Phase.REASONING
+                growth = self._split(sampled, splitter)
+                reply.grow(growth)
+                ended = sampled.ends or splitter.ended
+                answers = reply.phase is Phase.ANSWER or (ended and reply.phase is not Phase.TOOL)
+                if reply.awaited_answer and answers:
+                    self._reply = edits.open_answer(reply)
+                    return None
+                emit(growth)
+                if ended:
+                    return Ending(Stop.END)
+        capped = edits.open_answer(reply, settings.wrap_up)
+        self._reply = replace(capped, reasoning_cap=settings.reasoning_budget)
+        return None
+
+    def _split(self, sampled: Sampled, splitter: Splitter) -> Growth:
+        if sampled.ends:
+            labels = splitter.finish(sampled.data)
+        else:
+            labels = splitter.feed(sampled.data, self._model.tokenizer.is_marker(sampled.token))
+        size = len(self._reply.data)
+        healed = min(sampled.healed, self._prompt.loose_bytes)
+        token = Token(sampled.token, size - healed, size + len(sampled.data))
+        return Growth(sampled.data, token, labels, splitter.phase)
+
+    def _count_token(self) -> None:
+        if not self._generated:
+            self._first_token_at = time.perf_counter()
+        self._generated += 1
+
+    def _must_stop_reasoning(self, reasoned: int) -> bool:
+        budget, reply = self._settings.reasoning_budget, self._reply
+        if budget is None or reasoned < budget or reply.phase is not Phase.REASONING:
+            return False
+        return not reply.ends_inside_character
+
+    def _record(self) -> Record:
+        streaming = time.perf_counter() - self._first_token_at
+        return Record(
+            model=self._model.name,
+            device=self._model.engine.placement.device,
+            settings=self._settings,
+            sampling=self._sampling,
+            seed=self._seed,
+            prompt_tokens=self.prompt_tokens,
+            generated_tokens=self._generated,
+            first_token_seconds=self._first_token_at - self._started,
+            tokens_per_second=max(0, self._generated - 1) / streaming,
+        )

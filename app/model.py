@@ -1,0 +1,47 @@
+"""A model that is ready to reply."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from app.engine.interface import Engine, Progress
+from app.formats.dialect import Dialect
+from app.formats.sandbox import sandbox
+from app.formats.tokenizer import Tokenizer
+from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.engine.model_file import ModelFile
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    template: str
+    recommended: Mapping[str, Any]
+    tokenizer: Tokenizer
+    engine: Engine
+
+    def dialect(self, settings: Settings) -> Dialect:
+        return Dialect(self.template, self.tokenizer, settings)
+
+
+# The engine is imported late: that takes a while, and raises `UserError` if it is broken.
+
+
+def open_file(path: Path) -> "ModelFile":
+    sandbox.start()
+    from app.engine.model_file import open_model_file
+
+    return open_model_file(path)
+
+
+def load(
+    file: "ModelFile", settings: Settings, report: Callable[[Progress], None], stop: Event
+) -> Model:
+    from app.engine.loading import load_engine
+
+    engine = load_engine(file, settings, report, stop)
+    return Model(file.path.stem, file.template, file.recommended, file.vocabulary, engine)

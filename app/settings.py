@@ -1,0 +1,205 @@
+"""Every setting, declared once. The command line, the settings form and validation read this."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum, StrEnum, auto
+from typing import Any
+
+from app.errors import UserError
+
+MAX_SEED = 2**32 - 1
+_MAX_TOKENS = 100_000_000
+
+
+class Kind(Enum):
+    INTEGER = auto()
+    NUMBER = auto()
+    SWITCH = auto()
+    LINE = auto()
+    TEXT = auto()
+
+
+class Group(StrEnum):
+    REPLY = "Reply"
+    REASONING = "Reasoning"
+    SAMPLING = "Sampling"
+    MODEL = "Model"
+    TEMPLATE = "Template"
+
+
+@dataclass(frozen=True)
+class Spec:
+    group: Group
+    label: str
+    kind: Kind
+    help: str
+    low: float = 0
+    high: float = _MAX_TOKENS
+    unset: str = ""
+    """What leaving the setting empty means."""
+
+    def check(self, value: object) -> None:
+        if self.kind is Kind.SWITCH:
+            valid, wanted = isinstance(value, bool), "true or false"
+        elif self.kind in (Kind.LINE, Kind.TEXT):
+            valid, wanted = isinstance(value, str), "text"
+        else:
+            whole = self.kind is Kind.INTEGER
+            valid = (
+                isinstance(value, int | float)
+                and type(value) in ((int,) if whole else (int, float))
+                and self.low <= value <= self.high
+                and math.isfinite(value)
+            )
+            wanted = f"a {'whole ' if whole else ''}number from {self.low:,} to {self.high:,}"
+        if not valid:
+            raise UserError(f"{self.label} must be {wanted}, not {value!r:.60}.")
+
+    def parse(self, text: str) -> object:
+        """The value that typed text stands for. Nonsense is passed on for `check` to name."""
+        if self.kind not in (Kind.INTEGER, Kind.NUMBER):
+            return text
+        try:
+            return int(text) if self.kind is Kind.INTEGER else float(text)
+        except ValueError:
+            return text
+
+
+def _setting(default: Any, *spec: Any, **limits: Any) -> Any:
+    return field(default=default, metadata={"spec": Spec(*spec, **limits)})
+
+
+def _sampler(label: str, kind: Kind, help: str, low: float, high: float) -> Any:
+    return _setting(None, Group.SAMPLING, label, kind, help, low, high)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Sampling with nothing left unset. The defaults are llama.cpp's."""
+
+    temperature: float = 0.8
+    top_k: int = 40
+    top_p: float = 0.95
+    min_p: float = 0.05
+    repeat_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    repeat_last_n: int = 64
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Valid by construction: a nonsense value raises `UserError`."""
+
+    system: str = _setting(
+        "", Group.REPLY, "System prompt", Kind.TEXT, "Instructions that come before the chat."
+    )
+    max_tokens: int = _setting(
+        16_384, Group.REPLY, "Token budget", Kind.INTEGER,
+        "The most tokens to generate at a time, reasoning included.", low=1,
+    )  # fmt: skip
+    heal: bool = _setting(
+        True, Group.REPLY, "Token healing", Kind.SWITCH,
+        "Let the model complete a word that typed text stops in.",
+    )  # fmt: skip
+
+    thinking: bool = _setting(
+        True, Group.REASONING, "Thinking", Kind.SWITCH, "Let the model reason before it answers."
+    )
+    reasoning_effort: str = _setting(
+        "", Group.REASONING, "Reasoning effort", Kind.LINE,
+        "Such as low, medium or high, where the model has it.", unset="Default",
+    )  # fmt: skip
+    reasoning_budget: int | None = _setting(
+        None, Group.REASONING, "Reasoning budget", Kind.INTEGER,
+        "Close the reasoning after this many tokens.", unset="None",
+    )  # fmt: skip
+    wrap_up: str = _setting(
+        "", Group.REASONING, "Wrap-up phrase", Kind.LINE,
+        "Added to reasoning that the reasoning budget closes.", unset="None",
+    )  # fmt: skip
+    keep_reasoning: bool = _setting(
+        False, Group.REASONING, "Send earlier reasoning", Kind.SWITCH,
+        "Send the reasoning of earlier turns, even where the template drops it.",
+    )  # fmt: skip
+
+    temperature: float | None = _sampler(
+        "Temperature", Kind.NUMBER, "Higher is more varied; 0 takes the likeliest token.", 0, 10
+    )
+    top_k: int | None = _sampler(
+        "Top k", Kind.INTEGER, "Choose among this many likeliest tokens; 0 for all.", 0, 1_000_000
+    )
+    top_p: float | None = _sampler(
+        "Top p", Kind.NUMBER, "Choose among the likeliest tokens that add up to this.", 0, 1
+    )
+    min_p: float | None = _sampler(
+        "Min p", Kind.NUMBER, "Leave out tokens below this share of the likeliest one.", 0, 1
+    )
+    repeat_penalty: float | None = _sampler(
+        "Repeat penalty", Kind.NUMBER, "Above 1, recent tokens become less likely.", 0.1, 10
+    )
+    presence_penalty: float | None = _sampler(
+        "Presence penalty", Kind.NUMBER, "Taken once from the logit of a recent token.", -10, 10
+    )
+    frequency_penalty: float | None = _sampler(
+        "Frequency penalty", Kind.NUMBER, "Taken for each recent use of a token.", -10, 10
+    )
+    repeat_last_n: int | None = _sampler(
+        "Penalty window", Kind.INTEGER, "How many tokens are recent; -1 for all.", -1, 1_000_000
+    )
+    seed: int | None = _setting(
+        None, Group.SAMPLING, "Seed", Kind.INTEGER,
+        "The same seed and settings give the same reply.", high=MAX_SEED, unset="Random",
+    )  # fmt: skip
+
+    context: int | None = _setting(
+        None, Group.MODEL, "Context size", Kind.INTEGER,
+        "The most tokens in the prompt and the reply together.", low=16, unset="Automatic",
+    )  # fmt: skip
+    gpu_layers: int | None = _setting(
+        None, Group.MODEL, "GPU layers", Kind.INTEGER,
+        "How many layers run on the GPU; 0 for the CPU alone.", high=10_000, unset="All",
+    )  # fmt: skip
+
+    template: str = _setting(
+        "", Group.TEMPLATE, "Chat template", Kind.TEXT,
+        "A Jinja template to use in place of the model's own.", unset="The model's own",
+    )  # fmt: skip
+    template_variables: str = _setting(
+        "", Group.TEMPLATE, "Template variables", Kind.TEXT,
+        "A JSON object of variables for the template.", unset='{"name": "value"}',
+    )  # fmt: skip
+    reasoning_open: str = _setting(
+        "", Group.TEMPLATE, "Reasoning opens with", Kind.LINE,
+        r"The marker before the reasoning; \n is a line break.", unset="Automatic",
+    )  # fmt: skip
+    reasoning_close: str = _setting(
+        "", Group.TEMPLATE, "Reasoning closes with", Kind.LINE,
+        r"The marker between the reasoning and the answer; \n is a line break.", unset="Automatic",
+    )  # fmt: skip
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if value is not None or setting.default is not None:
+                SPECS[setting.name].check(value)
+        self.variables()
+
+    def variables(self) -> dict[str, Any]:
+        try:
+            variables = json.loads(self.template_variables.strip() or "{}")
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"Template variables are not valid JSON: {error}.") from None
+        if not isinstance(variables, dict):
+            raise UserError('Template variables must be a JSON object, such as {"name": 1}.')
+        return variables
+
+    def sampling(self, recommended: Mapping[str, Any]) -> Sampling:
+        """The user's choices, over the model's recommendation, over the defaults."""
+        chosen = {f.name: v for f in fields(Sampling) if (v := getattr(self, f.name)) is not None}
+        return Sampling(**{**recommended, **chosen})
+
+
+SPECS: dict[str, Spec] = {setting.name: setting.metadata["spec"] for setting in fields(Settings)}
