@@ -43,6 +43,11 @@ class Node:
         return self.chosen
 
     @property
+    def reply(self) -> Reply:
+        assert isinstance(self.turn, Reply)
+        return self.turn
+
+    @property
     def siblings(self) -> list[Node]:
         return self.parent.children if self.parent else [self]
 
@@ -71,8 +76,7 @@ class Node:
         assert self.parent is not None
         last = sibling = self.parent.add(turn, self.draft)
         for node in self.descent():
-            copy = node.turn.copy() if isinstance(node.turn, Reply) else node.turn
-            last = last.add(copy, node.draft)
+            last = last.add(_copy(node.turn), node.draft)
         return sibling
 
 
@@ -97,4 +101,11 @@ class Chat:
         return " ".join(words) or "New chat"
 
     def history(self, node: Node, *more: Turn) -> History:
-        return History((*(ancestor.turn for ancestor in node.ancestry()), *more), self.started)
+        """A snapshot that another thread can read while a reply here still grows."""
+        return History(
+            (*(_copy(ancestor.turn) for ancestor in node.ancestry()), *more), self.started
+        )
+
+
+def _copy(turn: Turn) -> Turn:
+    return turn.copy() if isinstance(turn, Reply) else turn

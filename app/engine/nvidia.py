@@ -7,8 +7,8 @@ import contextlib
 import ctypes
 import os
 import sys
-import sysconfig
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
@@ -61,8 +61,10 @@ def preload_runtime() -> None:
     The wheels put them where the system's loader does not look. A library that fails to load is
     left for the import of llama_cpp to report, which matters only if the engine needs it.
     """
-    for name in _RUNTIME_LIBRARIES:
-        for library in runtime_files(name, Path(sysconfig.get_path("platlib"))):
+    # The import path also covers `pip install --user` and environments that borrow packages.
+    folders = [Path(entry) for entry in sys.path if entry.endswith("-packages")]
+    for name, folder in product(_RUNTIME_LIBRARIES, folders):
+        for library in runtime_files(name, folder):
             # Once loaded, a library satisfies any later request for its name.
             with contextlib.suppress(OSError):
                 ctypes.CDLL(str(library))

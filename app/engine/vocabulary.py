@@ -71,13 +71,17 @@ class Vocabulary:
 
     def starting_with(self, prefix: bytes) -> NDArray[np.int32]:
         """The tokens, markers aside, whose text begins with a prefix."""
-        pieces, tokens = self.index
+        pieces, tokens = self._index
         first = bisect_left(pieces, prefix)
         return tokens[first : bisect_right(pieces, prefix, first, key=lambda p: p[: len(prefix)])]
 
+    def prepare_healing(self) -> None:
+        """Optional: do in an idle moment what the first healing would otherwise wait for."""
+        self.starting_with(b"")
+
     @cached_property
-    def index(self) -> tuple[list[bytes], NDArray[np.int32]]:
-        """Text tokens in the order of their text. It takes a moment, and only healing needs it."""
+    def _index(self) -> tuple[list[bytes], NDArray[np.int32]]:
+        """Text tokens in the order of their text."""
         pieces = [self.piece(token) for token in range(self.size)]
         tokens = sorted(set(range(self.size)) - self._marker_ids, key=pieces.__getitem__)
         return [pieces[token] for token in tokens], np.array(tokens, np.int32)

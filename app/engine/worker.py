@@ -1,4 +1,4 @@
-"""The one thread that touches the model, as seen from asyncio."""
+"""One long-lived thread, as seen from asyncio. Only one such thread ever touches a model."""
 
 import asyncio
 from collections import deque
@@ -13,8 +13,8 @@ _BATCH_SECONDS = 1 / 60
 
 
 class Worker:
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="engine")
+    def __init__(self, name: str) -> None:
+        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix=name)
 
     async def call(self, job: Callable[[], _Result]) -> _Result:
         return await asyncio.wrap_future(self._thread.submit(job))

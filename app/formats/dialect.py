@@ -48,15 +48,19 @@ class Dialect:
         if settings.thinking and needs_effort and self.traits.efforts:
             self._template = self._template.bind(reasoning_effort=self.traits.efforts[-1])
 
+    @property
+    def drops_reasoning(self) -> bool:
+        """Whether the reasoning of earlier turns is left out of the prompt."""
+        added = self.settings.keep_reasoning and self.frame.reasons
+        return not (added or self.traits.keeps_reasoning)
+
     def start(self, history: History, draft: Reply) -> tuple[Prompt, Reply]:
         """The prompt up to the reply, and the reply in this model's markup, ready to go on."""
         self._check(history, draft)
         settings, template = self.settings, self._template
         if not settings.thinking and draft.spans_of(Channel.REASONING):
             template = template.with_thinking(True)  # Reasoning that is given has to be read.
-        add_reasoning = (
-            settings.keep_reasoning and self.frame.reasons and not self.traits.keeps_reasoning
-        )
+        add_reasoning = not self.drops_reasoning and not self.traits.keeps_reasoning
         renderer = HistoryRenderer(self.frame, self._markers, self._vocabulary)
         head, lead = renderer.render(template, settings.system, history, add_reasoning)
         return self._with_bos(head), self._framed(draft, lead)

@@ -111,7 +111,7 @@ def _shared_header(opening: str, *prompts: str) -> str:
     length = min(Prefix.similarity(opening, prompt) for prompt in prompts)
     tags = list(TAG.finditer(opening))
     for tag in tags:
-        is_opener = tag is tags[-1] and not opening[max(length, tag.end()) :].strip()
+        is_opener = tag is tags[-1] and not opening[tag.end() :].strip()
         if tag.start() < length and (length < tag.end() or is_opener):
             return opening[: tag.start()]
     return opening[:length]

@@ -1,0 +1,102 @@
+"""The bar above the chat: the model, where it runs, how hard it thinks, and what it is doing."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QMenu, QProgressBar, QPushButton
+
+from app.chat.reply import Reply
+from ui.state.session import Session
+from ui.widgets import STRETCH, button, label, panel, row, set_role
+
+
+def _menu_button(name: str, menu: QMenu) -> QPushButton:
+    widget = QPushButton()
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    widget.setAccessibleName(name)
+    widget.setMenu(menu)
+    return widget
+
+
+class Header(QFrame):
+    def __init__(self, session: Session, toggle_settings: Callable[[], None]) -> None:
+        super().__init__()
+        self.setProperty("role", "header")
+        self._models, self._chats = session.models, session.chats
+        self._preferences = session.preferences
+        self.model_menu = QMenu("&Model", self)
+        self.model_button = _menu_button("Model", self.model_menu)
+        self.device = label(role="muted")
+        self._task = label(role="muted")
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setMaximumWidth(120)
+        self.progress = panel(row(self._task, self._bar))
+        self.reasoning_menu = QMenu("&Reasoning", self)
+        self._reasoning_button = _menu_button("Reasoning", self.reasoning_menu)
+        self._reasoning = panel(row(label("Reasoning", "muted"), self._reasoning_button))
+        self._context = label(role="muted")
+        self._context.setMinimumWidth(1)
+        settings = button("Settings", toggle_settings)
+        self.setLayout(
+            row(
+                *(self.model_button, self.device, self.progress, STRETCH),
+                *(self._reasoning, self._context, settings),
+                spacing=10,
+                margins=(18, 9, 18, 9),
+            )
+        )
+        for signal in (self._models.changed, self._preferences.changed, self._chats.path_changed):
+            signal.connect(self._refresh)
+        self._models.progressed.connect(self._show_progress)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        file, model = self._models.file, self._models.model
+        name = file.path.stem if file and (model or self._models.loading) else "Choose a model"
+        if file and model and file.quantisation.lower() not in name.lower():
+            name += f"  {file.quantisation}"
+        name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 220)
+        self.model_button.setText(f"{name.replace('&', '&&')} ▾")
+        if model:
+            placement = model.engine.placement
+            self.device.setText(f"● {placement.summary}")
+            self.device.setToolTip(placement.why_no_gpu or placement.device)
+            role = "good" if placement.gpus else "caution" if placement.why_no_gpu else "muted"
+            set_role(self.device, role)
+        self._context.setText(
+            f"Context {self._tokens_used():,} / {model.engine.context_size:,}" if model else ""
+        )
+        self._show_reasoning()
+        self._show_progress()
+
+    def _tokens_used(self) -> int:
+        last = self._chats.current.last.turn
+        record = last.record if isinstance(last, Reply) else None
+        return record.prompt_tokens + record.generated_tokens if record else 0
+
+    def _show_reasoning(self) -> None:
+        dialect, settings = self._models.dialect, self._preferences.settings
+        reasons = dialect is not None and dialect.frame.reasons
+        self._reasoning.setVisible(reasons)
+        self.reasoning_menu.menuAction().setVisible(reasons)
+        efforts = dialect.traits.efforts if dialect else ()
+        on = "Default" if efforts else "On"
+        current = (settings.reasoning_effort.capitalize() or on) if settings.thinking else "Off"
+        self._reasoning_button.setText(f"{current[:12].replace('&', '&&')} ▾")
+        for action in self.reasoning_menu.actions():
+            self.reasoning_menu.removeAction(action)
+            action.deleteLater()  # One of them may be what called this.
+        for text, effort in (("Off", ""), (on, ""), *((e.capitalize(), e) for e in efforts)):
+            choose = partial(self._preferences.set, thinking=text != "Off", reasoning_effort=effort)
+            action = self.reasoning_menu.addAction(text, choose)
+            action.setCheckable(True)
+            action.setChecked(text == current)
+
+    def _show_progress(self) -> None:
+        progress = self._models.progress
+        self.progress.setVisible(progress is not None)
+        self.device.setVisible(progress is None and self._models.model is not None)
+        if progress:
+            self._task.setText(progress.task)
+            self._bar.setValue(round(100 * progress.fraction))

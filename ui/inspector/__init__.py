@@ -1,0 +1,1 @@
+"""The side panel with the settings and the prompt."""

@@ -1,0 +1,98 @@
+"""Shows exactly what the model will get."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QGuiApplication, QShowEvent, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QFrame, QPlainTextEdit
+
+from app.chat.notices import count
+from app.chat.reply import Reply, printable, to_text
+from app.chat.tree import History
+from app.errors import UserError
+from app.model import Model
+from app.settings import Settings
+from ui.state.edit import displayed
+from ui.state.session import Session
+from ui.theme import MARKER_COLOUR, wash
+from ui.widgets import STRETCH, button, column, label, row
+
+_PAUSE_MILLISECONDS = 60
+
+
+@dataclass(frozen=True)
+class _Preview:
+    parts: list[str]
+    """Text and marker tokens in turn, text first."""
+    summary: str
+
+
+class PromptView(QFrame):
+    def __init__(self, session: Session, next_request: Callable[[], tuple[History, Reply]]) -> None:
+        super().__init__()
+        self._session, self._next_request = session, next_request
+        self._text = ""
+        self._outdated = self._working = False
+        self.summary = label(role="muted", wrap=True)
+        self.view = QPlainTextEdit(readOnly=True)
+        self.view.setAccessibleName("Prompt")
+        copy = button("Copy", lambda: QGuiApplication.clipboard().setText(self._text))
+        self.setLayout(
+            column(self.view, self.summary, row(STRETCH, copy), margins=(16, 12, 14, 14))
+        )
+        self._timer = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._timer.timeout.connect(self._start)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._outdated = True
+        if self.isVisible() and not self._timer.isActive() and not self._working:
+            self._timer.start()
+
+    def _start(self) -> None:
+        if self.isVisible():
+            self._outdated, self._working = False, True
+            self._session.tasks.start(self._update())
+
+    async def _update(self) -> None:
+        models = self._session.models
+        try:
+            model, settings = models.require(), self._session.preferences.checked()
+            request = self._next_request()
+            self._show(await models.prompt_thread.call(lambda: _preview(model, settings, *request)))
+        except UserError as error:
+            self._show(_Preview([], str(error)))
+        finally:
+            self._working = False
+        if self._outdated:
+            self.refresh()
+
+    def _show(self, preview: _Preview) -> None:
+        self._text = "".join(preview.parts)
+        self.summary.setText(preview.summary)
+        bar = self.view.verticalScrollBar()
+        place = None if bar.value() == bar.maximum() else bar.value()
+        formats = QTextCharFormat(), QTextCharFormat()
+        formats[1].setForeground(MARKER_COLOUR)
+        formats[1].setBackground(wash(MARKER_COLOUR))
+        self.view.clear()
+        cursor = QTextCursor(self.view.document())
+        cursor.beginEditBlock()
+        for index, part in enumerate(preview.parts):
+            cursor.insertText(displayed(part), formats[index % 2])
+        cursor.endEditBlock()
+        bar.setValue(bar.maximum() if place is None else place)
+
+
+def _preview(model: Model, settings: Settings, history: History, draft: Reply) -> _Preview:
+    head, reply = model.dialect(settings).start(history, draft)
+    prompt = head.followed_by(reply)
+    edges = [edge for marker in prompt.markers(model.tokenizer) for edge in marker]
+    ranges = zip([0, *edges], [*edges, len(prompt.data)], strict=True)
+    parts = [printable(to_text(prompt.data[start:end])) for start, end in ranges]
+    tokens = count(len(prompt.tokenize(model.tokenizer).tokens), "token")
+    later = " Your answer is added when the reasoning ends." if reply.awaited_answer else ""
+    return _Preview(parts, f"{tokens}. Marker tokens are highlighted; all else is text.{later}")

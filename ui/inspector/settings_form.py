@@ -1,0 +1,102 @@
+"""A form with a row for every setting that `app.settings` declares."""
+
+from dataclasses import asdict
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea
+
+from app.settings import SPECS, Group, Kind, Settings, Spec
+from ui.state.session import Session
+from ui.text_box import TextBox
+from ui.widgets import STRETCH, Item, button, column, label, panel, row
+
+_Editor = QCheckBox | QLineEdit | TextBox
+_DEFAULTS = Settings()
+
+
+class SettingsForm(QScrollArea):
+    def __init__(self, session: Session) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._preferences, self._models = session.preferences, session.models
+        self.editors: dict[str, _Editor] = {}
+        self.faults: dict[str, QLabel] = {}
+        groups = []
+        for group in Group:
+            rows = [self._row(name, spec) for name, spec in SPECS.items() if spec.group is group]
+            groups.append(column(label(group.upper(), "heading"), *rows, spacing=6))
+        copy = button("Start from the model's template", self._copy_template)
+        groups[-1].insertWidget(1, copy)
+        self.setWidget(panel(column(*groups, STRETCH, spacing=18, margins=(16, 12, 14, 16))))
+        self._preferences.changed.connect(self._refresh)
+        self._models.loaded.connect(self._refresh)
+        self._refresh()
+
+    def reveal(self, name: str) -> None:
+        self.editors[name].setFocus()
+        self.ensureWidgetVisible(self.editors[name], 0, 160)
+
+    def _row(self, name: str, spec: Spec) -> Item:
+        take = partial(self._take, name)
+        editor: _Editor
+        layout: Item
+        if spec.kind is Kind.SWITCH:
+            editor = layout = QCheckBox(spec.label)
+            editor.clicked.connect(lambda: take())
+        elif spec.kind is Kind.TEXT:
+            editor = TextBox(spec.label, spec.unset, max_height=160)
+            editor.setProperty("role", "field")
+            editor.edited.connect(take)
+            layout = column(label(spec.label), editor, spacing=4)
+        else:
+            editor = QLineEdit()
+            editor.setFixedWidth(112)
+            # Each change of these loads the model again, so wait for the whole number.
+            typed = editor.editingFinished if spec.group is Group.MODEL else editor.textEdited
+            typed.connect(lambda *_: take())
+            layout = row(label(spec.label), STRETCH, editor, spacing=2)
+        editor.setAccessibleName(spec.label)
+        editor.setToolTip(spec.help)
+        self.editors[name], self.faults[name] = editor, label(role="fault", wrap=True)
+        return column(layout, self.faults[name], spacing=3)
+
+    def _value(self, name: str) -> object:
+        editor = self.editors[name]
+        if isinstance(editor, QCheckBox):
+            return editor.isChecked()
+        text = editor.text if isinstance(editor, TextBox) else editor.text()
+        return SPECS[name].parse(text) if text.strip() else getattr(_DEFAULTS, name)
+
+    def _take(self, name: str) -> None:
+        self._preferences.set(**{name: self._value(name)})
+
+    def _copy_template(self) -> None:
+        editor, file = self.editors["template"], self._models.file
+        if isinstance(editor, TextBox) and file:
+            editor.replace_text(file.template)
+
+    def _refresh(self) -> None:
+        settings, model = self._preferences.settings, self._models.model
+        defaults = asdict(_DEFAULTS) | asdict(
+            _DEFAULTS.sampling(model.recommended if model else {})
+        )
+        for name, editor in self.editors.items():
+            fault, value = self._preferences.faults.get(name, ""), getattr(settings, name)
+            self.faults[name].setText(fault)
+            self.faults[name].setVisible(bool(fault))
+            if isinstance(editor, QLineEdit):
+                editor.setPlaceholderText(SPECS[name].unset or f"{defaults[name]:g}")
+            if not fault and self._value(name) != value:  # Leave the user's spelling alone.
+                _show(editor, "" if value is None else value)
+
+
+def _show(editor: _Editor, value: object) -> None:
+    with QSignalBlocker(editor):
+        if isinstance(editor, QCheckBox):
+            editor.setChecked(bool(value))
+        elif isinstance(editor, TextBox):
+            editor.show_text(str(value))
+        else:
+            editor.setText(str(value))

@@ -1,0 +1,52 @@
+"""A reply while the user edits it."""
+
+from dataclasses import replace
+
+import regex
+
+from app.chat import edits
+from app.chat.changes import Change, find_changes
+from app.chat.reply import Channel, Ending, Reply, Stop
+
+PANES = (Channel.REASONING, Channel.ANSWER)
+
+# QTextDocument would turn these into line breaks, or take them for structure of its own.
+_STAND_INS = {"\r": "\u200b", "\u2029": "\n", "\ufdd0": "\ufffd", "\ufdd1": "\ufffd"}
+_NEEDS_STAND_IN = regex.compile(f"[{''.join(_STAND_INS)}]")
+
+
+def displayed(text: str) -> str:
+    """Text that survives a text widget, with each character in its place."""
+    return _NEEDS_STAND_IN.sub(lambda match: _STAND_INS[match[0]], text)
+
+
+class Edit:
+    """Changes are found by comparing texts, so that undoing one also gives the text back to the
+    model, with its tokens."""
+
+    def __init__(self, reply: Reply) -> None:
+        self._base = reply.copy()
+        self._original = {channel: displayed(reply.text(channel)) for channel in PANES}
+        self._changes: dict[Channel, list[Change]] = {channel: [] for channel in PANES}
+        self.texts = dict(self._original)
+
+    @property
+    def modified(self) -> bool:
+        return any(self._changes.values())
+
+    def set_text(self, channel: Channel, text: str) -> None:
+        self.texts[channel] = text
+        self._changes[channel] = find_changes(self._original[channel], text)
+
+    def revised(self) -> Reply:
+        reply = self._base
+        for channel in PANES:
+            reply = edits.revise(reply, channel, self._changes[channel])
+        return reply
+
+    def saved(self) -> Reply:
+        reply = self.revised()
+        if reply.ending and reply.open_channel is self._base.open_channel:
+            return reply
+        finished = reply.ending is not None and reply.ending.stop is Stop.END
+        return replace(reply, ending=Ending(Stop.END if finished else Stop.USER))

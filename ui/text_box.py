@@ -1,0 +1,185 @@
+"""Plain text that is as tall as it needs to be, with tints and a mark that are not part of it."""
+
+import math
+from collections.abc import Sequence
+
+from PySide6.QtCore import QMimeData, QSignalBlocker, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QPainter, QPaintEvent, QTextCursor
+from PySide6.QtWidgets import QSizePolicy, QTextEdit
+
+from ui.theme import wash
+
+Tint = tuple[int, int, QColor]
+"""A range of characters, counted as Python counts them."""
+
+_MARK_WIDTH = 20
+
+
+def _utf16_length(text: str) -> int:
+    """Qt counts in UTF-16, where an emoji takes two places."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _plain(text: str) -> str:
+    return text.replace("\u2029", "\n")
+
+
+class TextBox(QTextEdit):
+    edited = Signal()
+    """The user changed the text."""
+    submitted = Signal()
+    focused = Signal()
+
+    def __init__(
+        self, name: str, placeholder: str = "", max_height: int = 0, enter_submits: bool = False
+    ) -> None:
+        """Past `max_height`, it scrolls unless its layout has more room to give."""
+        super().__init__(acceptRichText=False, tabChangesFocus=True, placeholderText=placeholder)
+        self.setAccessibleName(name)
+        self._max_height = max_height or math.inf
+        self._enter_submits = enter_submits
+        self._text = ""
+        self._content_height = 0
+        self._tints: Sequence[Tint] | None = None
+        """None if the text has changed under them."""
+        self._mark: tuple[str, QColor] | None = None
+        self.document().setDocumentMargin(1)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+        self.textChanged.connect(self._notice_edit)
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def caret(self) -> int:
+        """The end of the selection, if there is one."""
+        before = QTextCursor(self.document())
+        before.setPosition(self.textCursor().selectionEnd(), QTextCursor.MoveMode.KeepAnchor)
+        return len(before.selectedText())
+
+    def show_text(self, text: str) -> None:
+        """Text that only grows is appended, which leaves the caret and the selection alone."""
+        if text == self._text:
+            return
+        bar = self.verticalScrollBar()
+        follow = bar.value() == bar.maximum() and not self.hasFocus()
+        with QSignalBlocker(self):
+            self.setUndoRedoEnabled(False)
+            if text.startswith(self._text):
+                self._append(text[len(self._text) :])
+            else:
+                self.replace_text(text)
+                self._tints = None
+            self.setUndoRedoEnabled(True)
+        self._text = text
+        if follow:
+            bar.setValue(bar.maximum())
+
+    def replace_text(self, text: str) -> None:
+        """As if the user had typed it, so that it can be undone."""
+        cursor = self.textCursor()
+        cursor.select(QTextCursor.SelectionType.Document)
+        cursor.insertText(text)
+
+    def show_tints(self, tints: Sequence[Tint]) -> None:
+        if tints == self._tints:
+            return
+        self._tints = tints
+        selections, index, position = [], 0, 0
+        for start, end, colour in tints:
+            first = position + _utf16_length(self._text[index:start])
+            index, position = end, first + _utf16_length(self._text[start:end])
+            cursor = QTextCursor(self.document())
+            cursor.setPosition(first)
+            cursor.setPosition(position, QTextCursor.MoveMode.KeepAnchor)
+            cursor.setKeepPositionOnInsert(True)
+            selection = QTextEdit.ExtraSelection()
+            selection.cursor = cursor
+            selection.format.setBackground(wash(colour))
+            selection.format.setFontUnderline(True)
+            selection.format.setUnderlineColor(colour)
+            selections.append(selection)
+        self.setExtraSelections(selections)
+
+    @property
+    def mark(self) -> str:
+        return self._mark[0] if self._mark else ""
+
+    def show_mark(self, mark: tuple[str, QColor] | None) -> None:
+        """A sign after the text. It is only painted, so it cannot be copied or edited."""
+        if mark != self._mark:
+            self._mark = mark
+            self.viewport().update()
+
+    def sizeHint(self) -> QSize:
+        height = max(self._content_height, self.fontMetrics().lineSpacing() + 2)
+        frame = self.contentsMargins()
+        return QSize(60, int(min(height, self._max_height)) + frame.top() + frame.bottom())
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self.focused.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        if is_enter and self._enter_submits and not shifted:
+            self.submitted.emit()
+        elif is_enter and shifted and not self.isReadOnly():
+            self.insertPlainText("\n")  # Qt would insert U+2028, which no model expects.
+            self.ensureCursorVisible()
+        else:
+            super().keyPressEvent(event)
+
+    def createMimeDataFromSelection(self) -> QMimeData:
+        data = QMimeData()
+        data.setText(_plain(self.textCursor().selectedText()))
+        return data
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self._mark:
+            end = QTextCursor(self.document())
+            end.movePosition(QTextCursor.MoveOperation.End)
+            place = self.cursorRect(end).adjusted(0, 0, _MARK_WIDTH, 0)
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(self._mark[1])
+                painter.drawText(place, Qt.AlignmentFlag.AlignCenter, self._mark[0])
+
+    def reserve_room_for_mark(self) -> None:
+        frame = self.document().rootFrame()
+        margins = frame.frameFormat()
+        margins.setRightMargin(_MARK_WIDTH)
+        frame.setFrameFormat(margins)
+        self.document().clearUndoRedoStacks()
+
+    def _append(self, text: str) -> None:
+        caret = self.textCursor()
+        anchor, position = caret.anchor(), caret.position()
+        end = QTextCursor(self.document())
+        end.movePosition(QTextCursor.MoveOperation.End)
+        end.insertText(text)
+        if anchor != position and self.textCursor().selectionEnd() != max(anchor, position):
+            caret.setPosition(anchor)
+            caret.setPosition(position, QTextCursor.MoveMode.KeepAnchor)
+            self.setTextCursor(caret)
+
+    def _notice_edit(self) -> None:
+        # toPlainText would turn no-break spaces into spaces.
+        text = _plain(self.document().toRawText())
+        if text != self._text:
+            self._text, self._tints = text, None
+            self.edited.emit()
+
+    def _fit(self, size: QSizeF) -> None:
+        self._content_height = math.ceil(size.height())
+        if self._content_height > self._max_height:
+            self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
+        self.updateGeometry()

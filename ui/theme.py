@@ -1,0 +1,86 @@
+"""Light and dark colours."""
+
+from string import Template
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QColor, QGuiApplication, QPalette
+from PySide6.QtWidgets import QApplication
+
+import resources
+from app.chat.reply import Author
+
+_COLOURS = {
+    # name: light, dark
+    "page": ("#ffffff", "#17181d"),
+    "side": ("#f4f5f7", "#1d1f26"),
+    "sunken": ("#f9fafb", "#1b1d23"),
+    "bubble": ("#eef0f4", "#2a2d37"),
+    "line": ("#e2e4ea", "#2f323d"),
+    "edge": ("#c9cdd8", "#454a59"),
+    "text": ("#1f2330", "#e6e8ee"),
+    "soft": ("#4b5568", "#b4bac8"),
+    "muted": ("#646e85", "#939bae"),
+    "faint": ("#8d96aa", "#70788c"),
+    "accent": ("#4a4fd8", "#6166ea"),
+    "accent_hover": ("#3d42c2", "#7378f2"),
+    "accent_soft": ("#e3e5fb", "#2d3058"),
+    "good": ("#23855a", "#4cc38a"),
+    "warning": ("#7a4a00", "#f2c879"),
+    "warning_back": ("#fff4e0", "#362b15"),
+    "warning_line": ("#f0c878", "#6b5320"),
+    "danger": ("#a3231b", "#ffa39b"),
+    "danger_back": ("#fdeceb", "#3b1f1e"),
+}
+_PALETTE = {
+    QPalette.ColorRole.Window: "page",
+    QPalette.ColorRole.Base: "page",
+    QPalette.ColorRole.Button: "page",
+    QPalette.ColorRole.ToolTipBase: "side",
+    QPalette.ColorRole.WindowText: "text",
+    QPalette.ColorRole.Text: "text",
+    QPalette.ColorRole.ButtonText: "text",
+    QPalette.ColorRole.ToolTipText: "text",
+    QPalette.ColorRole.PlaceholderText: "faint",
+    QPalette.ColorRole.Highlight: "accent",
+    QPalette.ColorRole.Accent: "accent",
+}
+
+# Painted into text, these are chosen to work on both backgrounds.
+AUTHOR_COLOURS = {Author.USER: QColor("#2ba363"), Author.APP: QColor("#d98a00")}
+CUT_COLOUR = QColor("#d98a00")
+QUIET_COLOUR = QColor("#8d96aa")
+MARKER_COLOUR = QColor("#7378f2")
+
+
+def wash(colour: QColor) -> QColor:
+    return QColor(colour.red(), colour.green(), colour.blue(), 46)
+
+
+class Theme(QObject):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._chosen = Qt.ColorScheme.Unknown
+        QApplication.setStyle("Fusion")
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
+        self._apply()
+
+    def choose(self, scheme: Qt.ColorScheme) -> None:
+        """`Unknown` follows the system."""
+        self._chosen = scheme
+        QGuiApplication.styleHints().setColorScheme(scheme)  # Not every platform heeds this.
+        self._apply()
+
+    def _apply(self) -> None:
+        scheme = self._chosen
+        if scheme is Qt.ColorScheme.Unknown:
+            scheme = QGuiApplication.styleHints().colorScheme()
+        colours = {name: pair[scheme is Qt.ColorScheme.Dark] for name, pair in _COLOURS.items()}
+        palette = QPalette(QColor(colours["page"]))
+        for role, name in _PALETTE.items():
+            palette.setColor(role, QColor(colours[name]))
+        palette.setColor(QPalette.ColorRole.HighlightedText, Qt.GlobalColor.white)
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.setPalette(palette)
+        sheet = Template(resources.STYLE_SHEET.read_text(encoding="utf-8"))
+        application.setStyleSheet(sheet.substitute(colours, folder=resources.FOLDER.as_posix()))

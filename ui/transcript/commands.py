@@ -1,0 +1,24 @@
+"""What can be done to a turn. The Reply menu and the buttons on a turn both come from this list."""
+
+from enum import Enum
+
+
+class Command(Enum):
+    CONTINUE = ("Continue", "Ctrl+G")
+    ANSWER_NOW = ("Answer now", "Ctrl+Shift+A")
+    ENLARGE_CONTEXT = ("Double the context", "")
+    RETRY = ("Retry", "Ctrl+R")
+    NEW_ANSWER = ("New answer", "Ctrl+Shift+R")
+    EDIT = ("Edit", "F2")
+    CONTINUE_FROM_HERE = ("Continue from here", "Ctrl+Return; Ctrl+Enter")
+    SAVE = ("Save", "Ctrl+S")
+    CANCEL = ("Cancel", "")
+    PREVIOUS_BRANCH = ("Previous branch", "Alt+Left")
+    NEXT_BRANCH = ("Next branch", "Alt+Right")
+    COPY = ("Copy", "Ctrl+Shift+C")
+    COPY_REASONING = ("Copy reasoning", "")
+    FOLD = ("Fold or unfold reasoning", "Ctrl+Shift+F")
+
+    def __init__(self, text: str, shortcuts: str) -> None:
+        self.text = text
+        self.shortcuts = shortcuts

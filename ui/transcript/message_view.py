@@ -1,0 +1,87 @@
+"""A user's message."""
+
+from PySide6.QtCore import QEvent, QRect, Qt
+from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCursor
+
+from app.chat.tree import Message, Node
+from ui.state.edit import displayed
+from ui.state.session import Session
+from ui.text_box import TextBox
+from ui.transcript.commands import Command
+from ui.transcript.turn_view import Offers, TurnView
+from ui.widgets import STRETCH, button, column, panel, row, set_role
+
+_PADDING = 13
+_ROOM_FOR_TOOLS = 170
+
+
+class MessageView(TurnView):
+    def __init__(self, node: Node, session: Session) -> None:
+        super().__init__(node, session)
+        assert isinstance(node.turn, Message)
+        self._text = node.turn.text
+        self.box = TextBox("Your message", max_height=400, enter_submits=True)
+        self.box.edited.connect(self._keep_edit)
+        self.box.submitted.connect(self._resend)
+        send = button("Send", self._resend, "primary")
+        self._edit_bar = panel(row(STRETCH, self._button(Command.CANCEL, ""), send))
+        self._bubble = panel(column(self.box, self._edit_bar, margins=(_PADDING, 8, _PADDING, 8)))
+        self._tools = panel(row(self._button(Command.EDIT), self._button(Command.COPY), spacing=0))
+        beside = column(STRETCH, row(self._tools, self._switcher, spacing=0), margins=(0, 0, 0, 6))
+        layout = row(STRETCH, beside, spacing=4)
+        layout.addWidget(self._bubble, stretch=1_000)
+        self.setLayout(layout)
+
+    @property
+    def _editing(self) -> bool:
+        return self.node in self._chats.message_edits
+
+    def offers(self) -> Offers:
+        offers = super().offers()
+        offers[Command.COPY] = lambda: QGuiApplication.clipboard().setText(self._text)
+        if self._editing:
+            offers[Command.CANCEL] = lambda: self._chats.close_edit(self.node)
+        else:
+            offers[Command.EDIT] = self._start_edit
+        return offers
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.box.show_text(self._chats.message_edits.get(self.node, displayed(self._text)))
+        self.box.setReadOnly(not self._editing)
+        self._edit_bar.setVisible(self._editing)
+        self._tools.setVisible(self.underMouse() and not self._editing)
+        set_role(self._bubble, "editing" if self._editing else "bubble")
+        self._fit_width()
+
+    def enterEvent(self, event: QEnterEvent) -> None:
+        self._tools.setVisible(not self._editing)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._tools.hide()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_width()
+
+    def _fit_width(self) -> None:
+        """As wide as its text. Only a maximum is set, so that the window can still shrink."""
+        width = max(self.width() - _ROOM_FOR_TOOLS, 160)
+        if not self._editing and len(self._text) < 2_000:
+            self.box.ensurePolished()
+            flags = Qt.TextFlag.TextExpandTabs
+            natural = self.box.fontMetrics().boundingRect(QRect(), flags, self.box.text).width()
+            width = min(width, natural + 2 * _PADDING + 8)
+        self._bubble.setMaximumWidth(width)
+
+    def _start_edit(self) -> None:
+        self._keep_edit()
+        self.refresh()
+        self.box.setFocus()
+        self.box.moveCursor(QTextCursor.MoveOperation.End)
+
+    def _keep_edit(self) -> None:
+        self._chats.message_edits[self.node] = self.box.text
+
+    def _resend(self) -> None:
+        if self._editing and self.box.text.strip():
+            self._chats.resend(self.node)

@@ -1,0 +1,208 @@
+"""A reply: two panes that can be typed in at any time, and what to do next."""
+
+from functools import partial
+
+from PySide6.QtGui import QGuiApplication, QTextCursor
+from PySide6.QtWidgets import QSizePolicy
+
+from app.chat.notices import Notice, cap_notice, count, ending_notice
+from app.chat.reply import Author, Channel, Reply, Stop
+from app.chat.tree import Node
+from ui.banner import Banner
+from ui.pane import Pane, PanePair
+from ui.state.edit import displayed
+from ui.state.session import Session
+from ui.text_box import TextBox, Tint
+from ui.theme import AUTHOR_COLOURS, CUT_COLOUR, QUIET_COLOUR
+from ui.transcript.commands import Command
+from ui.transcript.turn_view import Offers, TurnView
+from ui.widgets import STRETCH, button, column, label, panel, row, set_role
+
+_REASONING_HEIGHT = 300
+_SCISSORS = "✂\ufe0e"
+_MARKS = {
+    Stop.BUDGET: (_SCISSORS, CUT_COLOUR),
+    Stop.CONTEXT: (_SCISSORS, CUT_COLOUR),
+    Stop.USER: ("■", QUIET_COLOUR),
+    Stop.ERROR: ("■", CUT_COLOUR),
+}
+_BANNER_ROLES = {Stop.USER: "quiet", Stop.ERROR: "error"}
+
+
+class ReplyView(TurnView):
+    def __init__(self, node: Node, session: Session) -> None:
+        super().__init__(node, session)
+        self._fold = button("", lambda: self.run(Command.FOLD), "heading")
+        self._fold.setToolTip(Command.FOLD.text)
+        reasoning = Pane(
+            self._fold, TextBox("Reasoning", max_height=_REASONING_HEIGHT), "reasoning"
+        )
+        answer = Pane(label("ANSWER", "heading"), TextBox("Answer"))
+        self.panes = {Channel.REASONING: reasoning, Channel.ANSWER: answer}
+        self.pair = PanePair(reasoning, answer)
+        self._caret_in: Channel | None = None
+        for channel, pane in self.panes.items():
+            pane.box.reserve_room_for_mark()
+            pane.box.edited.connect(partial(self._take_edit, channel))
+            pane.box.focused.connect(partial(self._take_caret, channel))
+
+        self._new_chat = button("New chat", self._chats.new_chat)
+        self.banner = Banner(
+            self._new_chat,
+            self._button(Command.ENLARGE_CONTEXT, "primary"),
+            self._button(Command.CONTINUE, ""),
+            self._button(Command.ANSWER_NOW, "primary"),
+        )
+        self._figures = label(role="muted")
+        self._figures.setMinimumWidth(1)
+        self._figures.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        links = (Command.EDIT, Command.RETRY, Command.NEW_ANSWER, Command.COPY)
+        self._links = panel(row(*map(self._button, links), STRETCH, self._figures, spacing=2))
+        self._edit_bar = panel(
+            row(
+                STRETCH,
+                self._button(Command.CANCEL, ""),
+                self._button(Command.SAVE, ""),
+                self._button(Command.NEW_ANSWER, ""),
+                self._button(Command.CONTINUE_FROM_HERE, "primary"),
+                spacing=6,
+                margins=(0, 3, 0, 3),
+            )
+        )
+        footer = row(self._switcher, self._links, self._edit_bar, spacing=4, margins=(8, 3, 10, 3))
+        footer.setStretch(1, 1)
+        footer.setStretch(2, 1)
+        self.setLayout(column(self.pair, self.banner, panel(footer, "ruled"), spacing=0))
+
+    @property
+    def editing(self) -> bool:
+        return self.node in self._chats.reply_edits
+
+    def continuation(self) -> Reply:
+        """What Continue from here would start from."""
+        return self._chats.cut(self.node, *self._caret())
+
+    def offers(self) -> Offers:
+        chats, node, reply, offers = self._chats, self.node, self.node.reply, super().offers()
+        reasons = reply.frame is not None and reply.frame.reasons
+        offers[Command.COPY] = partial(self._copy, Channel.ANSWER)
+        if self.editing or any(pane.box.hasFocus() for pane in self.panes.values()):
+            offers[Command.CONTINUE_FROM_HERE] = lambda: chats.continue_from(node, *self._caret())
+        if reasons:
+            offers[Command.COPY_REASONING] = partial(self._copy, Channel.REASONING)
+            offers[Command.FOLD] = self._toggle_fold
+        if reasons and (self.editing or reply.open_channel is Channel.ANSWER):
+            offers[Command.NEW_ANSWER] = partial(chats.new_answer, node)
+        if self.editing:
+            offers[Command.SAVE] = partial(chats.save_edit, node)
+            offers[Command.CANCEL] = partial(chats.close_edit, node)
+            return offers
+        offers[Command.EDIT] = self._start_edit
+        offers[Command.RETRY] = partial(chats.retry, node)
+        if self._context_is_full():
+            offers[Command.ENLARGE_CONTEXT] = partial(chats.enlarge_context, node)
+            return offers
+        if reply.ending and reply.ending.stop is not Stop.END:
+            offers[Command.CONTINUE] = partial(chats.continue_reply, node)
+        if reply.open_channel is Channel.REASONING:
+            offers[Command.ANSWER_NOW] = partial(chats.new_answer, node)
+        return offers
+
+    def refresh(self) -> None:
+        super().refresh()
+        edit = self._chats.reply_edits.get(self.node)
+        reply = self._chats.as_shown(self.node)
+        ending = None if edit else reply.ending
+        for channel, pane in self.panes.items():
+            pane.box.show_text(edit.texts[channel] if edit else displayed(reply.text(channel)))
+            pane.box.show_tints(_tints(reply, channel))
+            is_cut = ending is not None and channel is reply.open_channel
+            pane.box.show_mark(_MARKS.get(ending.stop) if ending and is_cut else None)
+            pane.box.setPlaceholderText("" if pane.box.mark else self._placeholder(reply, channel))
+        self.pair.show_reasoning(reply.frame is not None and reply.frame.reasons)
+        self._fold.setText(f"REASONING {'▸' if self.pair.folded else '▾'}")
+        self.panes[Channel.REASONING].note.setText(self._reasoning_note(reply))
+        self._show_banner(reply if ending else None)
+        self._figures.setText(_figures(reply) if ending else "")
+        self._links.setVisible(not edit)
+        self._edit_bar.setVisible(bool(edit))
+        set_role(self, "editing" if edit else "card")
+
+    def _show_banner(self, reply: Reply | None) -> None:
+        notice = ending_notice(reply) if reply else None
+        stop = reply.ending.stop if reply and reply.ending else Stop.END
+        if notice and stop in (Stop.BUDGET, Stop.CONTEXT):
+            notice = Notice(f"{_SCISSORS} {notice.headline}", notice.detail)
+        self.banner.show_notice(notice, _BANNER_ROLES.get(stop, "warning"))
+        self._new_chat.setVisible(self._context_is_full())
+
+    def _context_is_full(self) -> bool:
+        ending, model = self.node.reply.ending, self._session.models.model
+        if ending is None or ending.stop is not Stop.CONTEXT or model is None:
+            return False
+        return model.engine.context_size <= ending.limit
+
+    def _placeholder(self, reply: Reply, channel: Channel) -> str:
+        if self.node is self._chats.running and channel is reply.open_channel:
+            return "…"
+        if channel is Channel.REASONING:
+            return "No reasoning. Type here to give it some."
+        return "No answer yet. Type here to start it yourself."
+
+    def _reasoning_note(self, reply: Reply) -> str:
+        tokens, dialect = reply.count_tokens(Channel.REASONING), self._session.models.dialect
+        notes = [count(tokens, "token")] if tokens else []
+        if cap := cap_notice(reply):
+            notes.append(cap.headline.lower().rstrip("."))
+        if dialect and dialect.drops_reasoning and reply.spans_of(Channel.REASONING):
+            notes.append("not sent with later turns")
+        self.panes[Channel.REASONING].note.setToolTip(" · ".join(notes))
+        return " · ".join(notes)
+
+    def _caret(self) -> tuple[Channel, int]:
+        channel = self._caret_in or self.node.reply.open_channel
+        return channel, self.panes[channel].box.caret
+
+    def _take_caret(self, channel: Channel) -> None:
+        self._caret_in = channel
+
+    def _take_edit(self, channel: Channel) -> None:
+        self._caret_in = channel
+        self._chats.edit_reply(self.node).set_text(channel, self.panes[channel].box.text)
+        self._chats.node_changed.emit(self.node)
+
+    def _start_edit(self) -> None:
+        self._chats.edit_reply(self.node)
+        box = self.panes[self._caret()[0]].box
+        if box.isHidden():
+            self.pair.fold(False)
+        if not box.hasFocus():
+            box.setFocus()
+            box.moveCursor(QTextCursor.MoveOperation.End)
+        self._chats.node_changed.emit(self.node)
+
+    def _toggle_fold(self) -> None:
+        self.pair.fold(not self.pair.folded)
+        self.refresh()
+
+    def _copy(self, channel: Channel) -> None:
+        QGuiApplication.clipboard().setText(self._chats.as_shown(self.node).text(channel))
+
+
+def _tints(reply: Reply, channel: Channel) -> list[Tint]:
+    tints, index = [], 0
+    for passage in reply.passages(channel):
+        start, index = index, index + len(passage.text)
+        if passage.author is not Author.MODEL:
+            tints.append((start, index, AUTHOR_COLOURS[passage.author]))
+    return tints
+
+
+def _figures(reply: Reply) -> str:
+    record = reply.record
+    if record is None or not record.generated_tokens:
+        return ""
+    parts = [f"seed {record.seed}", *["no healing"] * (not record.settings.heal)]
+    if record.tokens_per_second:
+        parts.append(f"{record.tokens_per_second:,.0f} tokens/s")
+    return " · ".join([*parts, f"first token in {record.first_token_seconds * 1000:,.0f} ms"])
