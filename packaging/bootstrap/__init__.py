@@ -1,0 +1,1 @@
+"""The set-up behind start.py. It runs before anything is installed: standard library only."""
