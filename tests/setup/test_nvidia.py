@@ -1,0 +1,62 @@
+import sys
+
+import pytest
+
+from app.engine import nvidia
+
+
+@pytest.fixture
+def stand_in_driver(monkeypatch, nvml):
+    monkeypatch.setattr(nvidia, "_nvml_locations", lambda: ["absent.so", str(nvml)])
+
+
+@pytest.mark.usefixtures("stand_in_driver")
+def test_driver_lists_the_gpus_that_can_be_opened():
+    assert nvidia.find_driver() == nvidia.Driver("595.45.04", (13, 2), ("Stand-in RTX",), ((8, 9),))
+    assert nvidia.card_present()
+
+
+@pytest.mark.usefixtures("stand_in_driver")
+def test_driver_that_does_not_start_is_none(monkeypatch):
+    monkeypatch.setenv("NVML_MISMATCH", "1")
+    assert nvidia.find_driver() is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of PCI devices")
+@pytest.mark.parametrize(
+    ("vendor", "kind", "present"),
+    [
+        ("0x10de", "0x030000", True),
+        ("0x10de", "0x030200", True),
+        ("0x10de", "0x060400", False),
+        ("0x1002", "0x030000", False),
+    ],
+)
+def test_card_is_found_without_a_driver(monkeypatch, tmp_path, vendor, kind, present):
+    (tmp_path / "unreadable").mkdir()
+    (tmp_path / "device").mkdir()
+    (tmp_path / "device" / "vendor").write_text(f"{vendor}\n")
+    (tmp_path / "device" / "class").write_text(f"{kind}\n")
+    monkeypatch.setattr(nvidia, "PCI_DEVICES", tmp_path)
+    monkeypatch.setattr(nvidia, "_nvml_locations", list)
+    assert nvidia.card_present() is present
+
+
+@pytest.mark.parametrize(
+    ("platform", "file"),
+    [
+        ("linux", "cublas/lib/lib{}.so.12"),
+        ("linux", "cu13/lib/lib{}.so.13"),
+        ("win32", "cublas/bin/{}64_12.dll"),
+        ("win32", "cu13/bin/x86_64/{}64_13.dll"),
+    ],
+)
+def test_runtime_is_found_in_each_layout_of_nvidias_wheels(monkeypatch, tmp_path, platform, file):
+    files = [tmp_path / "nvidia" / file.format(name) for name in ("cublas", "cublasLt")]
+    files[0].parent.mkdir(parents=True)
+    for library in files:
+        library.touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        found = nvidia.runtime_files("cublas", tmp_path)
+    assert found == files[:1]

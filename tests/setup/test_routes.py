@@ -1,0 +1,106 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from bootstrap.console import SetupError
+from bootstrap.machine import Machine, Toolkit
+from bootstrap.routes import CpuBuild, CpuWheel, CudaBuild, CudaWheel, plan_engine
+
+from app.engine.nvidia import Driver
+
+MAXWELL, PASCAL, ADA, HOPPER, BLACKWELL = (5, 2), (6, 1), (8, 9), (9, 0), (12, 0)
+PLAIN = Machine(windows=False, x86_64=True, compiler=True, card=False, driver=None, toolkit=None)
+
+
+def with_gpus(cuda, *capabilities, **changes):
+    driver = Driver("555.1", cuda, ("Card",) * len(capabilities), capabilities)
+    return replace(PLAIN, card=True, driver=driver, **changes)
+
+
+def toolkit(version):
+    return Toolkit(Path("/cuda/nvcc"), version, frozenset({PASCAL, ADA}))
+
+
+@pytest.mark.parametrize(
+    ("windows", "compiler", "routes"),
+    [
+        (False, True, (CpuBuild(),)),
+        (False, False, (CpuBuild(),)),
+        (True, True, (CpuBuild(), CpuWheel())),
+        (True, False, (CpuWheel(),)),
+    ],
+)
+def test_without_a_card_the_engine_is_for_the_cpu(windows, compiler, routes):
+    plan = plan_engine(replace(PLAIN, windows=windows, compiler=compiler))
+    assert (plan.routes, plan.warning) == (routes, "")
+
+
+def test_build_for_each_kind_of_card_comes_before_the_wheels():
+    plan = plan_engine(with_gpus((12, 4), ADA, PASCAL, ADA, toolkit=toolkit((12, 6))))
+    build = CudaBuild("/cuda/nvcc", (12, 6), (PASCAL, ADA))
+    assert plan.routes == (build, CudaWheel((12, 4)), CudaWheel((12, 3)))
+
+
+@pytest.mark.parametrize(
+    ("machine", "wheels"),
+    [
+        (with_gpus((13, 5), BLACKWELL), [(13, 2), (13, 0)]),
+        (with_gpus((13, 1), ADA), [(13, 0), (12, 5)]),
+        (with_gpus((13, 0), ADA, PASCAL), [(12, 5), (12, 4)]),
+        (with_gpus((12, 8), BLACKWELL), [(12, 5), (12, 4)]),
+        (with_gpus((12, 1), HOPPER), [(12, 1)]),
+        (with_gpus((12, 0), ADA), [(11, 8)]),
+        (with_gpus((12, 3), ADA, windows=True), [(11, 8)]),
+    ],
+)
+def test_wheels_match_the_driver_and_every_card(machine, wheels):
+    assert plan_engine(machine).routes == tuple(map(CudaWheel, wheels))
+
+
+@pytest.mark.parametrize(
+    ("machine", "reason"),
+    [
+        (with_gpus((12, 8), ADA), "no CUDA compiler"),
+        (with_gpus((12, 8), ADA, toolkit=toolkit((13, 0))), "too new"),
+        (with_gpus((12, 8), BLACKWELL, toolkit=toolkit((12, 0))), "does not support Card"),
+        (with_gpus((12, 8), ADA, toolkit=toolkit((12, 0)), compiler=False), "no C++ compiler"),
+    ],
+)
+def test_build_that_cannot_work_is_skipped_with_the_reason(machine, reason):
+    plan = plan_engine(machine)
+    assert plan.routes[0] == CudaWheel((12, 5))
+    assert reason in plan.skipped
+
+
+@pytest.mark.parametrize(
+    ("machine", "choice", "reason"),
+    [
+        (replace(PLAIN, card=True), "auto", "no working driver"),
+        (with_gpus((12, 8), MAXWELL), "auto", "compute capability 6.0"),
+        (with_gpus((11, 4), PASCAL), "auto", "CUDA 11.8"),
+        (with_gpus((13, 0), ADA, x86_64=False), "auto", "x86-64 only"),
+        (with_gpus((13, 0), ADA), "cpu", "--engine auto"),
+    ],
+)
+def test_unused_card_always_gets_a_warning(machine, choice, reason):
+    plan = plan_engine(machine, choice)
+    assert plan.routes == (CpuBuild(),)
+    assert reason in plan.warning
+
+
+def test_choosing_the_wheel_skips_the_build():
+    plan = plan_engine(with_gpus((12, 0), ADA, toolkit=toolkit((12, 0))), "cuda-wheel")
+    assert plan.routes == (CudaWheel((11, 8)),)
+
+
+@pytest.mark.parametrize(
+    ("machine", "choice", "reason"),
+    [
+        (PLAIN, "cuda-wheel", "no NVIDIA driver"),
+        (with_gpus((13, 0), ADA), "cuda-build", "no CUDA compiler"),
+        (with_gpus((12, 8), MAXWELL), "cuda-wheel", "No prebuilt engine"),
+    ],
+)
+def test_impossible_choice_is_refused(machine, choice, reason):
+    with pytest.raises(SetupError, match=reason):
+        plan_engine(machine, choice)
