@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,7 @@ def inspect_machine() -> Machine:
     driver = find_driver()
     return Machine(
         windows=sys.platform == "win32",
-        x86_64=platform.machine().lower() in ("x86_64", "amd64"),
+        x86_64=sysconfig.get_platform().endswith(("x86_64", "amd64")),
         compiler=_has_compiler(),
         card=driver is not None or card_present(),
         driver=driver,
@@ -83,7 +84,7 @@ def native_target() -> str:
     try:
         first_core = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
     except OSError:
-        return os.environ.get("PROCESSOR_IDENTIFIER", platform.machine())
+        return os.environ.get("PROCESSOR_IDENTIFIER") or platform.machine()
     model = re.findall(r"^(?:model name|CPU part|Features)\s*: (.*)", first_core, re.MULTILINE)
     # The other flags come and go with kernel and microcode updates.
     instructions = re.findall(r"\b(?:s?sse|avx|fma|f16c|bmi|amx)\w*", first_core)

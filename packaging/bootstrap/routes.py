@@ -59,7 +59,7 @@ _WHEEL_CAPABILITIES = {13: ((7, 5), (99, 9)), 12: ((6, 0), (99, 9)), 11: ((6, 0)
 
 # A runtime serves the older wheels of its major release, and runs on any driver of that release.
 RUNTIME_WHEELS = {
-    13: ("nvidia-cuda-runtime==13.2.86", "nvidia-cublas==13.4.0.1"),
+    13: ("nvidia-cuda-runtime==13.2.86", "nvidia-cublas==13.4.0.1", "nvidia-cuda-nvrtc==13.2.86"),
     12: ("nvidia-cuda-runtime-cu12==12.9.79", "nvidia-cublas-cu12==12.9.1.4"),
     11: ("nvidia-cuda-runtime-cu11==11.8.89", "nvidia-cublas-cu11==11.11.3.6"),
 }
