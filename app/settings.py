@@ -162,6 +162,10 @@ class Settings:
         None, Group.MODEL, "GPU layers", Kind.INTEGER,
         "How many layers run on the GPU; 0 for the CPU alone.", high=10_000, unset="All",
     )  # fmt: skip
+    threads: int | None = _setting(
+        None, Group.MODEL, "CPU threads", Kind.INTEGER,
+        "How many threads compute on the CPU.", low=1, high=512, unset="One per core",
+    )  # fmt: skip
 
     template: str = _setting(
         "", Group.TEMPLATE, "Chat template", Kind.TEXT,
@@ -195,6 +199,9 @@ class Settings:
         if not isinstance(variables, dict):
             raise UserError('Template variables must be a JSON object, such as {"name": 1}.')
         return variables
+
+    def of(self, *groups: Group) -> dict[str, Any]:
+        return {name: getattr(self, name) for name, spec in SPECS.items() if spec.group in groups}
 
     def sampling(self, recommended: Mapping[str, Any]) -> Sampling:
         """The user's choices, over the model's recommendation, over the defaults."""

@@ -26,7 +26,7 @@ _THEMES = {
 
 def _add(menu: QMenu, text: str, action: Callable[[], object], shortcuts: str = "") -> QAction:
     entry = menu.addAction(text)
-    entry.setShortcuts(QKeySequence.listFromString(shortcuts))
+    entry.setShortcuts(QKeySequence.listFromString(shortcuts) if shortcuts else [])
     entry.triggered.connect(lambda: action())
     return entry
 

@@ -102,7 +102,7 @@ class Window(QMainWindow):
         self._tabs = QTabWidget()
         self._tabs.addTab(self.settings_form, "Settings")
         self._tabs.addTab(self.prompt_view, "Prompt")
-        self._inspector = panel(column(self._tabs), "inspector")
+        self._inspector = panel(column(self._tabs, margins=(1, 0, 0, 0)), "inspector")
         self._inspector.setFixedWidth(_INSPECTOR_WIDTH)
         self._inspector.hide()
         self.setCentralWidget(panel(row(self.sidebar, chat, self._inspector, spacing=0)))

@@ -12,12 +12,10 @@ from typing import NoReturn
 
 from app.cli import doctor, prompt, run
 from app.errors import StoppedError, TemplateError, UserError
-from app.settings import SPECS, Group, Kind
+from app.settings import SPECS, Group, Kind, Settings
 
 _BAD_INPUT = 2
-_PROMPT_SETTINGS = {"system", "thinking", "reasoning_effort", "keep_reasoning"} | {
-    name for name, spec in SPECS.items() if spec.group is Group.TEMPLATE
-}
+_PROMPT_SETTINGS = {"system", "thinking", "reasoning_effort", "keep_reasoning"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,10 +65,10 @@ def _parser() -> argparse.ArgumentParser:
 
     printer = command("prompt", prompt.show, "Print exactly the text that a model would continue.")
     _add_chat_options(printer)
-    _add_settings(printer, _PROMPT_SETTINGS)
+    _add_settings(printer, {*_PROMPT_SETTINGS, *Settings().of(Group.TEMPLATE)})
 
     examiner = command("doctor", doctor.examine, "Report the engine, the devices and their use.")
-    _add_settings(examiner, {"context", "gpu_layers"})
+    _add_settings(examiner, set(Settings().of(Group.MODEL)))
     return parser
 
 

@@ -84,7 +84,7 @@ def _turn(message: object) -> Message | Prefill:
 
 
 def _text(content: object) -> str:
-    parts = content if isinstance(content, list) else [{"text": content or ""}]
+    parts = content if isinstance(content, list) else [{"text": "" if content is None else content}]
     texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("has content that is not text")

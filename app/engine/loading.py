@@ -28,7 +28,7 @@ def load_engine(
 ) -> LocalEngine:
     model, placement = _load_weights(file, settings.gpu_layers, report, stop)
     try:
-        context, size = _create_context(model, placement, settings.context)
+        context, size = _create_context(model, placement, settings)
     except BaseException:
         llama.llama_model_free(model)
         raise
@@ -69,14 +69,15 @@ def _load_weights(
     raise explain_failure(file.path, log)
 
 
-def _create_context(model: object, placement: Placement, wanted: int | None) -> tuple[object, int]:
+def _create_context(model: object, placement: Placement, settings: Settings) -> tuple[object, int]:
     """An automatic size steps down until it fits. One that the user chose is never changed."""
+    wanted, threads = settings.context, settings.threads or devices.thread_count()
     size = wanted or min(llama.llama_model_n_ctx_train(model) or 4096, _AUTOMATIC_CONTEXT)
     batch = _GPU_BATCH if placement.gpus else _CPU_BATCH
     fitting = _tokens_that_fit(model, placement)
     while True:
         if size <= fitting:
-            context, log = _try_context(model, size, batch)
+            context, log = _try_context(model, size, batch, threads)
             if context:
                 return context, size
             if not _OUT_OF_MEMORY.search("".join(log.errors)):
@@ -97,7 +98,7 @@ def _tokens_that_fit(model: object, placement: Placement) -> float:
     """
     if placement.gpu_layers == placement.layers:
         return float("inf")
-    context, log = _try_context(model, _PROBE_CONTEXT, 1)
+    context, log = _try_context(model, _PROBE_CONTEXT, batch=1, threads=1)
     if context:
         llama.llama_free(context)
     cache = regex.search(r"llama_kv_cache: size = +([\d.]+) MiB \( *(\d+) cells", log.text)
@@ -110,11 +111,11 @@ def _tokens_that_fit(model: object, placement: Placement) -> float:
     return float(spare / (float(cache[1]) * 2**20 / int(cache[2]) * on_cpu))
 
 
-def _try_context(model: object, size: int, batch: int) -> tuple[object, Log]:
+def _try_context(model: object, size: int, batch: int, threads: int) -> tuple[object, Log]:
     parameters = llama.llama_context_default_params()
     parameters.n_ctx = size
     parameters.n_batch = parameters.n_ubatch = batch
-    parameters.n_threads = parameters.n_threads_batch = devices.thread_count()
+    parameters.n_threads = parameters.n_threads_batch = threads
     parameters.swa_full = False
     with listen() as log:
         return llama.llama_init_from_model(model, parameters), log

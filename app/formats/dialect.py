@@ -38,15 +38,15 @@ class Dialect:
         )
         if settings.reasoning_effort:
             template = template.bind(reasoning_effort=settings.reasoning_effort)
-        self._template = template.with_thinking(settings.thinking).bind(**settings.variables())
+        self.template = template.with_thinking(settings.thinking).bind(**settings.variables())
         markers = (settings.reasoning_open, settings.reasoning_close)
         if settings.reasoning_open and not settings.reasoning_close.strip():
             raise UserError("A marker that opens the reasoning needs one that closes it.")
-        self.traits = probe(self._template, *(marker.replace("\\n", "\n") for marker in markers))
+        self.traits = probe(self.template, *(marker.replace("\\n", "\n") for marker in markers))
         self.frame = self.traits.frame
         needs_effort = not self.traits.thinks_by_default and not settings.reasoning_effort
         if settings.thinking and needs_effort and self.traits.efforts:
-            self._template = self._template.bind(reasoning_effort=self.traits.efforts[-1])
+            self.template = self.template.bind(reasoning_effort=self.traits.efforts[-1])
 
     @property
     def drops_reasoning(self) -> bool:
@@ -57,7 +57,7 @@ class Dialect:
     def start(self, history: History, draft: Reply) -> tuple[Prompt, Reply]:
         """The prompt up to the reply, and the reply in this model's markup, ready to go on."""
         self._check(history, draft)
-        settings, template = self.settings, self._template
+        settings, template = self.settings, self.template
         if not settings.thinking and draft.spans_of(Channel.REASONING):
             template = template.with_thinking(True)  # Reasoning that is given has to be read.
         add_reasoning = not self.drops_reasoning and not self.traits.keeps_reasoning

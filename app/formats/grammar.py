@@ -41,28 +41,33 @@ def frame_grammar(frame: Frame, literal: Literal) -> Grammar:
         words = _SPACE.join(literal(word) for word in markup.split())
         return (rf"[ \n]{{0,{len(before)}}}" if before else "") + words
 
-    def first_tag(markup: str) -> str:
-        tag = TAG.search(markup)
-        return markup[: tag.end()] if tag and not markup[: tag.start()].strip() else ""
+    def beginnings(markup: str) -> list[str]:
+        """Markup of several tags as far as each of them, the longest first."""
+        ends = [tag.end() for tag in TAG.finditer(markup)]
+        return [markup[:end] for end in reversed(ends)]
 
     def rules(*candidates: tuple[str, Phase], before: str = "") -> list[Rule]:
         return [Rule(before + loose(markup), to) for markup, to in candidates if markup.strip()]
 
-    end = [Rule(loose(first_tag(frame.end)), ends=True)] if first_tag(frame.end) else []
+    # The token that ends generation cuts the end short, wherever in it that token stands.
+    ends = [Rule(loose(markup), ends=True) for markup in beginnings(frame.end)]
     openers = (frame.open, Phase.REASONING), (frame.direct, Phase.ANSWER)
     another_block = frame.switch.removesuffix(frame.direct) + frame.open
     shares_opener = frame.direct.strip() not in ("", frame.switch.strip())
     spaced = any(part.endswith(" ") for part in (frame.open, frame.switch))
     return Grammar(
         rules={
-            Phase.OPENING: rules(*openers, (frame.switch, Phase.ANSWER), before=_SPACE) + end,
+            Phase.OPENING: rules(*openers, (frame.switch, Phase.ANSWER), before=_SPACE),
             Phase.REASONING: rules(
                 (frame.switch, Phase.ANSWER),
                 (another_block if shares_opener else "", Phase.REASONING),
             ),
-            Phase.ANSWER: end,
+            Phase.ANSWER: ends[:1],
         },
-        fallbacks={Phase.REASONING: rules((first_tag(frame.switch), Phase.ANSWER))},
+        fallbacks={
+            Phase.REASONING: rules(*((part, Phase.ANSWER) for part in beginnings(frame.switch))),
+            Phase.ANSWER: ends,
+        },
         opens_in=Phase.REASONING if frame.reasons and not frame.open.strip() else Phase.ANSWER,
         padding="\n " if spaced else "\n",
     )

@@ -29,7 +29,8 @@ class HistoryRenderer:
         self._vocabulary = vocabulary
         first_characters = {to_text(marker)[0] for marker in markers} | {"<", "["}
         starts = regex.escape("".join(sorted(c for c in first_characters if not c.isspace())))
-        self._marker_start = regex.compile(f"[{starts}]")
+        # Some templates take `/think` for a switch, and would cut it out of `</think>`.
+        self._marker_start = regex.compile(rf"[{starts}]|(?<=[<\[])/")
 
     def render(
         self, template: Template, system: str, history: History, add_reasoning: bool

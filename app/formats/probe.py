@@ -92,12 +92,14 @@ def _find_frame(template: Template, markers: Frame | None) -> Frame:
     before_answer, end = finished_turn(_THOUGHT)
     opening, rendered, switch = before_answer.partition(_THOUGHT)
     if rendered and switch.strip() and not markers:
-        if asked.startswith(opening) and not TAG.search(asked, len(opening)):
-            opening = asked  # The prompt goes on with words that start the reasoning.
-        header = _shared_header(opening, asked, unthinking)
-        frame = Frame(header, opening[len(header) :], switch, end)
-        direct = finished_turn("")[0].removeprefix(header)
-        return replace(frame, direct=direct) if switch.endswith(direct) else frame
+        added = asked[len(opening) :] if asked.startswith(opening) else ""
+        if added.strip() and not TAG.search(added):
+            header, opening = opening, asked  # The prompt adds words that start the reasoning.
+        else:
+            header = _shared_header(opening, asked, unthinking)
+        directs = (text.removeprefix(header) for text in (finished_turn("")[0], unthinking))
+        direct = next((text for text in directs if text and switch.endswith(text)), "")
+        return Frame(header, opening[len(header) :], switch, end, direct)
 
     known = (row for key, row in _KNOWN_MARKERS.items() if key in template.source)
     markers = markers or next(known, None)

@@ -114,7 +114,9 @@ class Splitter:
                     self._label(Channel.FRAME, 1)
                     position += 1
                     continue
-                if text := rules.text.match(symbols, position):
+                if self.phase is not Phase.OPENING and (
+                    text := rules.text.match(symbols, position)
+                ):
                     self._label_text(text[0])
                     position = text.end()
                     continue
@@ -134,12 +136,13 @@ class Splitter:
         if match := fallbacks.pattern.match(held):
             self._follow(fallbacks.matched(match), match[0])
             return held[match.end() :]
+        if self.phase is Phase.OPENING:
+            self.phase = self._language.grammar.opens_in
+            return held
         self._label_text(held[0])
         return held[1:]
 
     def _label_text(self, symbols: str) -> None:
-        if self.phase is Phase.OPENING:
-            self.phase = self._language.grammar.opens_in
         self._label(_TEXT_CHANNEL[self.phase], self._language.size(symbols))
         self._after_markup = False
 

@@ -23,7 +23,7 @@ class RefusalError(TemplateError):
 
 def assistant_message(answer: str, reasoning: str) -> dict[str, Any]:
     """Families disagree on the field that holds reasoning, and each ignores the others'."""
-    fields = dict.fromkeys(_REASONING_FIELDS, reasoning) if reasoning else {}
+    fields = dict.fromkeys(_REASONING_FIELDS if reasoning else _REASONING_FIELDS[:1], reasoning)
     return {"role": "assistant", "content": answer, **fields}
 
 

@@ -29,7 +29,9 @@ class SettingsForm(QScrollArea):
             groups.append(column(label(group.upper(), "heading"), *rows, spacing=6))
         copy = button("Start from the model's template", self._copy_template)
         groups[-1].insertWidget(1, copy)
-        self.setWidget(panel(column(*groups, STRETCH, spacing=18, margins=(16, 12, 14, 16))))
+        self.setWidget(
+            panel(column(*groups, STRETCH, spacing=18, margins=(16, 12, 14, 16)), "form")
+        )
         self._preferences.changed.connect(self._refresh)
         self._models.loaded.connect(self._refresh)
         self._refresh()

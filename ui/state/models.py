@@ -18,7 +18,7 @@ from app.engine.worker import Worker
 from app.errors import StoppedError, UserError
 from app.formats.dialect import Dialect
 from app.model import Model
-from app.settings import Settings
+from app.settings import Group
 from ui.state.preferences import Preferences
 from ui.state.tasks import Tasks
 
@@ -44,7 +44,7 @@ class Models(QObject):
         self.dialect: Dialect | None = None
         """None while there is no model, or its template is broken."""
         self.progress: Progress | None = None
-        self._loaded_with: tuple[int | None, int | None] | None = None
+        self._loaded_with: dict[str, object] | None = None
         self._turn = asyncio.Lock()
         self._stops: list[Event] = []
         self._loads = 0
@@ -122,7 +122,7 @@ class Models(QObject):
                 file, settings = self.file, self._preferences.settings
                 assert file is not None
                 await self._unload()
-                self._loaded_with = _load_settings(settings)
+                self._loaded_with = settings.of(Group.MODEL)
                 load = partial(model.load, file, settings, stop=stop)
                 self.model = await self.engine_thread.stream(load, self._report_last)
                 self.loaded.emit()
@@ -141,7 +141,7 @@ class Models(QObject):
             await self.engine_thread.call(loaded.engine.close)
 
     def _follow_settings(self) -> None:
-        wanted = _load_settings(self._preferences.settings)
+        wanted = self._preferences.settings.of(Group.MODEL)
         if self._loaded_with not in (None, wanted):
             self._loaded_with = wanted
             self._loads += 1
@@ -166,10 +166,6 @@ class Models(QObject):
                 self.dialect = dialect
                 self.dialect_changed.emit()
                 self.changed.emit()
-
-
-def _load_settings(settings: Settings) -> tuple[int | None, int | None]:
-    return settings.context, settings.gpu_layers
 
 
 def _import_engine() -> None:

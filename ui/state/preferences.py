@@ -7,12 +7,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from app.errors import UserError
-from app.settings import SPECS, Group, Settings
-
-_PER_MODEL = [
-    "reasoning_effort",
-    *(name for name, spec in SPECS.items() if spec.group in (Group.MODEL, Group.TEMPLATE)),
-]
+from app.settings import Group, Settings
 
 
 class Preferences(QObject):
@@ -50,4 +45,5 @@ class Preferences(QObject):
 
 
 def _per_model(settings: Settings) -> dict[str, Any]:
-    return {name: getattr(settings, name) for name in _PER_MODEL}
+    effort = {"reasoning_effort": settings.reasoning_effort}
+    return settings.of(Group.MODEL, Group.TEMPLATE) | effort

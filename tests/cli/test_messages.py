@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+import resources
+from tests.support import GREETING, HELLO, PICK
+
+USER = {"role": "user", "content": HELLO}
+HARMONY = resources.SAMPLE_HARMONY
+
+
+@pytest.fixture
+def body(tmp_path):
+    def write(content, encoding="utf-8"):
+        text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+        (path := tmp_path / "request.json").write_text(text, encoding=encoding)
+        return "--messages", path
+
+    return write
+
+
+def assistant(content, **more):
+    return {"role": "assistant", "content": content, **more}
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        (assistant("I have n"), ("", "I have nothing to add.")),
+        (assistant("", reasoning_content="The user gre"), GREETING),
+        (assistant(None, reasoning_content="The user gre"), GREETING),
+        (assistant("Hi th", reasoning_content=GREETING[0]), GREETING),
+    ],
+)
+def test_a_last_assistant_message_is_a_prefill(cli, sample_path, body, last, expected):
+    request = body({"messages": [USER, last], "temperature": 0})
+    reply = cli("run", "-m", sample_path, "--json", *request).json
+    assert (reply["reasoning"], reply["answer"]) == expected
+
+
+def test_content_that_opens_with_the_models_markup_is_raw(cli, sample_path, body):
+    markup = {
+        HARMONY: "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"
+    }.get(sample_path, "<think>\nHm.\n</think>\n\n")
+    request = body({"messages": [USER, assistant(f"{markup}I have n")], "temperature": 0})
+    reply = cli("run", "-m", sample_path, "--json", *request).json
+    assert (reply["reasoning"], reply["answer"]) == ("Hm.", "I have nothing to add.")
+
+
+def test_fields_apply_and_options_overrule_them(cli, body):
+    kwargs = {"reasoning_effort": "high"}
+    request = body(
+        {"messages": [USER], "max_tokens": 4, "top_k": 3, "chat_template_kwargs": kwargs}
+    )
+    reply = cli("run", "-m", HARMONY, "--json", *request, "--top-k", 2).json
+    assert (reply["generated_tokens"], reply["sampling"]["top_k"]) == (4, 2)
+    assert "Reasoning: high" in cli("prompt", "-m", HARMONY, *request).out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_bare_list_is_history_for_a_message(cli, body, encoding):
+    system = {"role": "system", "content": [{"type": "text", "text": "Sé breve."}]}
+    request = body([system, USER, assistant("Hi.", reasoning_content="Hm.")], encoding)
+    assert cli("prompt", "-m", resources.SAMPLE_THINK, PICK, *request).out == (
+        "<|im_start|>system\nSé breve.<|im_end|>\n<|im_start|>user\nHello!<|im_end|>\n"
+        "<|im_start|>assistant\nHi.<|im_end|>\n<|im_start|>user\nPick a colour.<|im_end|>\n"
+        "<|im_start|>assistant\n<think>\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"messages": [', "line 1"),
+        ("[" * 100_000, "recursion"),
+        ({"prompt": "Hi"}, '"messages"'),
+        ([], "no message"),
+        (["Hi"], "message 1 is not an object"),
+        ([USER, {"role": "robot", "content": "x"}], "message 2 has the role 'robot'"),
+        ([{"role": "user"}], "no content"),
+        ([{"role": "user", "content": [{"type": "image_url"}]}], "not text"),
+        ([{"role": "user", "content": 0}], "not text"),
+        ('[{"role": "user", "content": "\\ud800"}]', "surrogate"),
+        ({"messages": [USER], "temperature": "hot"}, "Temperature"),
+        ({"messages": [USER], "stop": ["\n"]}, '"stop" is not supported'),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_request_names_the_cause(cli, body, content, cause):
+    assert cause in cli("prompt", "-m", HARMONY, *body(content)).refusal

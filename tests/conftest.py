@@ -1,0 +1,98 @@
+import json
+import os
+from contextlib import closing
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import resources
+from app.cli.main import main
+from tests.support import load
+from tests.tools import llama_source
+from tests.tools.smollm2 import SMOLLM2
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+SAMPLES = {"think": resources.SAMPLE_THINK, "harmony": resources.SAMPLE_HARMONY}
+
+
+def unavailable(reason):
+    """A contributor may be offline. CI may not skip anything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", params=SAMPLES)
+def sample_path(request):
+    return SAMPLES[request.param]
+
+
+def _model(path):
+    model = load(path)
+    with closing(model.engine):
+        yield model
+
+
+@pytest.fixture(scope="session")
+def sample(sample_path):
+    yield from _model(sample_path)
+
+
+@pytest.fixture(scope="session")
+def think():
+    yield from _model(resources.SAMPLE_THINK)
+
+
+@pytest.fixture(scope="session")
+def harmony():
+    yield from _model(resources.SAMPLE_HARMONY)
+
+
+@pytest.fixture(scope="session")
+def smollm2_path():
+    if not SMOLLM2.exists():
+        unavailable("SmolLM2 is missing. Make it with: python start.py --smollm2")
+    return SMOLLM2
+
+
+@pytest.fixture(scope="session")
+def smollm2(smollm2_path):
+    yield from _model(smollm2_path)
+
+
+@pytest.fixture(scope="session")
+def llama_files():
+    """The chat templates and vocabularies of llama.cpp's source."""
+    try:
+        return llama_source.fetch()
+    except OSError as error:
+        unavailable(f"llama.cpp's templates cannot be fetched: {error}")
+
+
+@pytest.fixture
+def cli(capsys):
+    class Result:
+        def __init__(self, *arguments):
+            self.status = main([str(argument) for argument in arguments])
+            self.out, self.err = capsys.readouterr()
+
+        @property
+        def json(self):
+            assert self.status == 0, self.err
+            return json.loads(self.out)
+
+        @property
+        def refusal(self):
+            assert (self.status, self.out, self.err.count("\n")) == (2, "", 1), self.err
+            return self.err
+
+    return Result

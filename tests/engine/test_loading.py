@@ -1,0 +1,154 @@
+import struct
+from collections import namedtuple
+from contextlib import closing
+from threading import Event
+
+import gguf
+import psutil
+import pytest
+
+import resources
+from app import model
+from app.chat.reply import Channel
+from app.engine import devices, nvidia
+from app.engine.interface import Placement
+from app.errors import StoppedError, UserError
+from app.settings import Settings
+from tests.support import HELLO, generate, load, rewrite_gguf
+
+SOURCE = resources.SAMPLE_THINK
+Memory = namedtuple("Memory", "total available")
+
+
+def cut(length):
+    return lambda path: path.write_bytes(SOURCE.read_bytes()[:length])
+
+
+def unknown_quantisation(path):
+    field = gguf.GGUFReader(SOURCE).tensors[0].field
+    offset = field.offset + sum(part.nbytes for part in field.parts[:4])
+    data = bytearray(SOURCE.read_bytes())
+    struct.pack_into("<I", data, offset, 214)
+    path.write_bytes(data)
+
+
+BAD_FILES = {
+    "No such file": lambda path: None,
+    "Cannot open": lambda path: path.mkdir(),
+    "is empty": lambda path: path.touch(),
+    "not a GGUF": lambda path: path.write_text("<html>Not found</html>"),
+    "Git LFS pointer": lambda path: path.write_text("version https://git-lfs.github.com/spec/v1"),
+    "cut short": cut(6),
+    "cut short or": cut(3000),
+    "cut short or damaged": cut(-100_000),
+    r"quantisation \(type 214\)": unknown_quantisation,
+    "architecture 'qwen99'": lambda path: rewrite_gguf(SOURCE, path, "qwen99"),
+    "projector": lambda path: rewrite_gguf(SOURCE, path, "clip"),
+    "embedding model": lambda path: rewrite_gguf(SOURCE, path, qwen35__pooling_type=3),
+    "LoRA adapter": lambda path: rewrite_gguf(
+        SOURCE, path, general__type="adapter", tokenizer__ggml__model=None
+    ),
+    "token_embd": lambda path: rewrite_gguf(SOURCE, path, tensors=False),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_FILES)
+def test_a_bad_file_is_refused_with_its_cause(cli, tmp_path, cause):
+    BAD_FILES[cause](path := tmp_path / "bad mödel.gguf")
+    with pytest.raises(UserError, match=cause):
+        load(path)
+    assert path.name in cli("run", "-m", path, HELLO).refusal
+
+
+def test_a_real_embedding_model_is_refused(llama_files):
+    with pytest.raises(UserError, match="embedding model"):
+        load(llama_files / "ggml-vocab-bert-bge.gguf")
+
+
+def test_a_context_beyond_memory_is_refused(cli):
+    result = cli("run", "-m", SOURCE, HELLO, "--context", 100_000_000, "--gpu-layers", 0)
+    assert "Too little free memory for a context of 100,000,000" in result.refusal
+
+
+def test_an_automatic_context_steps_down_to_fit(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: Memory(2**30, 5 * 2**20))
+    loaded = load(SOURCE, gpu_layers=0)
+    with closing(loaded.engine):
+        assert loaded.engine.context_size == 8192
+
+
+def test_a_model_beyond_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: Memory(2**20, 2**20))
+    with pytest.raises(UserError, match="Too little memory"):
+        load(SOURCE, gpu_layers=0)
+
+
+def test_loading_reports_progress_and_can_be_stopped():
+    stop, seen = Event(), []
+
+    def report(progress):
+        seen.append(progress.fraction)
+        if progress.fraction > 0.3:
+            stop.set()
+
+    with pytest.raises(StoppedError):
+        model.load(model.open_file(SOURCE), Settings(), report, stop)
+    assert 0.3 < seen[-1] < 1
+
+
+def test_sampling_follows_the_files_recommendation_unless_it_is_nonsense(cli, tmp_path):
+    advice = {"temp": 0.6, "top_k": 20, "top_p": 7.0}
+    metadata = {f"general__sampling__{name}": value for name, value in advice.items()}
+    path = rewrite_gguf(SOURCE, tmp_path / "advised.gguf", **metadata)
+    sampling = cli("run", "-m", path, HELLO, "--json", "--min-p", 0.2).json["sampling"]
+    assert [sampling[n] for n in ("temperature", "top_k", "top_p", "min_p")] == [0.6, 20, 0.95, 0.2]
+
+
+def test_a_model_without_a_template_continues_plain_text(tmp_path):
+    loaded = load(rewrite_gguf(SOURCE, tmp_path / "base.gguf", tokenizer__chat_template=None))
+    with closing(loaded.engine):
+        reply = generate(loaded, "Step one: weigh", max_tokens=3)
+        assert b"".join(map(loaded.tokenizer.piece, loaded.engine.context.tokens)).startswith(
+            b"Step"
+        )
+    assert reply.text(Channel.REASONING) == ""
+    assert reply.record.generated_tokens
+
+
+# No GPU can be counted on, so these lines are written after llama.cpp's own format strings.
+GPU_LOG = (
+    "llama_prepare_model_devices: using device CUDA0 (NVIDIA GeForce RTX 4070 (Laptop)) "
+    "(0000:01:00.0) - 7000 MiB free\nload_tensors: offloaded {}/25 layers to GPU\n"
+)
+
+
+def test_the_placement_is_read_from_what_llama_cpp_did():
+    card = "NVIDIA GeForce RTX 4070 (Laptop)"
+    assert devices.read_placement(GPU_LOG.format(20), 25) == Placement((card,), 20, 25)
+    assert devices.read_placement(GPU_LOG.format(20), 25).summary == "GPU · 20/25 layers"
+    assert devices.read_placement(GPU_LOG.format(0), 25).why_no_gpu == "GPU layers is set to 0."
+
+
+DRIVER = nvidia.Driver("470.1", (11, 4), ("RTX 3060",))
+
+
+@pytest.mark.parametrize(
+    ("card", "driver", "cuda", "visible", "reason"),
+    [
+        (False, None, False, None, ""),
+        (True, None, False, None, "driver is not installed"),
+        (True, DRIVER, False, None, "built without CUDA, so it cannot use the RTX 3060"),
+        (True, DRIVER, True, "", "CUDA_VISIBLE_DEVICES"),
+        (True, DRIVER, True, None, "CUDA did not start with driver 470.1"),
+    ],
+)
+def test_an_unused_gpu_is_explained(monkeypatch, card, driver, cuda, visible, reason):
+    monkeypatch.setattr(nvidia, "card_present", lambda: card)
+    monkeypatch.setattr(nvidia, "find_driver", lambda: driver)
+    monkeypatch.setattr(devices, "has_cuda", lambda: cuda)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    why = devices.read_placement("", 5).why_no_gpu
+    assert reason in why
+    assert bool(why) == card

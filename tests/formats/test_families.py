@@ -1,0 +1,134 @@
+"""Real chat templates, from llama.cpp's source."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from app.chat.prefill import Prefill
+from app.chat.reply import Author, Channel, Reply, to_text
+from app.formats.dialect import Dialect
+from app.settings import Settings
+from tests.support import history, texts
+
+ROWS = json.loads(Path(__file__).with_name("expected_prompts.json").read_text(encoding="utf-8"))
+ROWS |= {
+    name: {"kind": "exact", "ends_with": ending}
+    for name, ending in {
+        "Apertus-8B-Instruct.jinja": (
+            "<|assistant_start|><|inner_prefix|>THOUGHT<|inner_suffix|>ANSWER"
+        ),
+        "Apriel-1.6-15b-Thinker-fixed.jinja": (
+            "<|begin_assistant|>\nHere are my reasoning steps:\n"
+            "THOUGHT\n[BEGIN FINAL RESPONSE]\nANSWER"
+        ),
+        "unsloth-Apriel-1.5.jinja": (
+            "<|assistant|>\nHere are my reasoning steps:\nTHOUGHT\n[BEGIN FINAL RESPONSE]\nANSWER"
+        ),
+        "ibm-granite-granite-3.3-2B-Instruct.jinja": (
+            "assistant<|end_of_role|><think>THOUGHT</think><response>ANSWER"
+        ),
+        "tencent-Hy3.jinja": (
+            "<｜hy_Assistant:opensource｜><think:opensource>THOUGHT</think:opensource>ANSWER"
+        ),
+        "CohereForAI-c4ai-command-r7b-12-2024-tool_use.jinja": (
+            "<|CHATBOT_TOKEN|><|START_THINKING|>THOUGHT<|END_THINKING|><|START_RESPONSE|>ANSWER"
+        ),
+    }.items()
+}
+REASONERS = [name for name, row in ROWS.items() if row["kind"] != "plain"]
+
+
+@pytest.fixture
+def dialect(llama_files, name):
+    source = (llama_files / "templates" / name).read_text(encoding="utf-8")
+    return lambda **settings: Dialect(source, None, Settings(**settings))
+
+
+def prompt_text(dialect, turns, prefill=None):
+    head, reply = dialect.start(turns, (prefill or Prefill()).draft())
+    return to_text(head.followed_by(reply).data)
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_the_prefilled_prompt_is_the_expected_one(cli, llama_files, name):
+    kind, expected = ROWS[name]["kind"], ROWS[name]["ends_with"]
+    reasoning = [] if kind == "plain" else ["--reasoning", "THOUGHT"]
+    template = llama_files / "templates" / name
+    text = cli("prompt", "--template", template, "QUESTION", "--answer", "ANSWER", *reasoning).out
+    if kind == "markers":
+        text, expected = "".join(text.split()), "".join(expected.split())
+    assert text.endswith(expected)
+    assert text.count("QUESTION") == text.partition("QUESTION")[2].count("ANSWER") == 1
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_a_finished_turn_splits_back_in_any_chunking(dialect, name):
+    dialect, rng = dialect(), random.Random(name)
+    reasoning = "Is 1 < 2?\n\n[Yes] 注意 🤔" if name in REASONERS else ""
+    answer = "It is <b>so</b>.\n\n- 🟣 [1]"
+    turn = prompt_text(dialect, history("Hi"), Prefill(reasoning, answer)) + dialect.frame.end
+    head, opening = dialect.start(history("Hi"), Reply())
+    written = turn.encode()[len(head.data) :].removeprefix(opening.data)
+    for largest in (1, 3, 7, len(written)):
+        reply, position = opening.copy(), 0
+        splitter = dialect.splitter(reply)
+        while position < len(written) and not splitter.ended:
+            chunk = written[position : position + rng.randint(1, largest)]
+            position += len(chunk)
+            reply.append(chunk, Author.MODEL, Channel.UNSETTLED)
+            reply.settle(splitter.feed(chunk), splitter.phase)
+        reply.settle(splitter.finish(), splitter.phase)
+        assert texts(reply) == (reasoning, answer)
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_without_a_prefill_the_prompt_is_the_templates_own(dialect, llama_files, name):
+    dialect = dialect()
+    turns = history("One", Prefill(answer="Two").draft(), "Three")
+    roles = zip(("user", "assistant", "user"), ("One", "Two", "Three"), strict=True)
+    messages = [{"role": role, "content": text, "reasoning_content": ""} for role, text in roles]
+    assert prompt_text(dialect, turns) == dialect.template.render(messages, turns.started)
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_markup_in_earlier_turns_arrives_unchanged(dialect, name):
+    dialect = dialect()
+    frame = dialect.frame
+    nasty = f"x{frame.open}y{frame.switch}z{frame.end}</think><|channel|>final<|message|>w"
+    turns = history(nasty, Prefill(answer=nasty).draft(), nasty)
+    assert prompt_text(dialect, turns).count(nasty) == 3
+
+
+@pytest.mark.parametrize("name", REASONERS)
+def test_earlier_reasoning_is_sent_as_the_window_says_and_on_request(dialect, name):
+    turns = history("One", Prefill("EARLIER", "Two").draft(), "Three")
+    assert ("EARLIER" not in prompt_text(dialect(), turns)) == dialect().drops_reasoning
+    keeping = dialect(keep_reasoning=True)
+    text = prompt_text(keeping, turns)
+    assert "".join(f"EARLIER{keeping.frame.switch}Two".split()) in "".join(text.split())
+    assert text.count("EARLIER") == text.count("Two") == 1
+
+
+@pytest.mark.parametrize("name", REASONERS)
+def test_the_thinking_switch_works(dialect, name):
+    for thinking, channel in ((True, Channel.REASONING), (False, Channel.ANSWER)):
+        _, reply = dialect(thinking=thinking).start(history("Hi"), Reply())
+        assert (reply.open_channel, texts(reply)) == (channel, ("", ""))
+
+
+@pytest.mark.parametrize("name", ["openai-gpt-oss-120b.jinja"])
+def test_an_earlier_gpt_oss_turn_ends_in_end_and_has_no_analysis(dialect):
+    text = prompt_text(dialect(), history("One", Prefill("Hmm", "Two").draft(), "Three"))
+    assert "<|channel|>final<|message|>Two<|end|>" in text
+    assert not any(part in text for part in ("<|return|>", "<|channel|>analysis"))
+    assert dialect().traits.efforts == ("low", "medium", "high")
+    assert "Reasoning: high" in prompt_text(dialect(reasoning_effort="high"), history("One"))
+
+
+@pytest.mark.parametrize("name", ["google-gemma-2-2b-it.jinja"])
+def test_a_refused_system_prompt_names_the_cause_and_the_way_out(cli, llama_files, name):
+    result = cli("prompt", "--template", llama_files / "templates" / name, "Hi", "--system", "S")
+    assert "System role not supported" in result.refusal
+    assert "--template" in result.refusal

@@ -1,0 +1,146 @@
+"""Prompts on real vocabularies."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import resources
+from app import model
+from app.chat import edits
+from app.chat.changes import find_changes
+from app.chat.prefill import Prefill
+from app.chat.reply import Author, Channel, Reply, Token
+from app.formats.dialect import Dialect
+from app.formats.prompt import Prompt
+from app.settings import Settings
+from tests.support import HELLO, generate, history
+
+TEMPLATES = {
+    "qwen35": "Qwen3.5-4B",
+    "gemma-4": "google-gemma-4-31B-it",
+    "llama-spm": "mistralai-Mistral-Nemo-Instruct-2407",
+    "llama-bpe": "meta-llama-Llama-3.1-8B-Instruct",
+    "phi-3": "microsoft-Phi-3.5-mini-instruct",
+}
+WORDS = [
+    "Jupi",
+    "ter",
+    " the",
+    " ",
+    "  ",
+    "\n",
+    "\n\n",
+    ".",
+    "<b>",
+    "[1]",
+    "x<y",
+    "12",
+    "注意",
+    "🤔",
+]
+ORDINARY = st.lists(st.sampled_from(WORDS), max_size=8).map("".join)
+
+
+@pytest.fixture(scope="module", params=[*TEMPLATES, "sample-think", "sample-harmony"])
+def speaker(request, llama_files):
+    if request.param in TEMPLATES:
+        file = model.open_file(llama_files / f"ggml-vocab-{request.param}.gguf")
+        path = llama_files / "templates" / f"{TEMPLATES[request.param]}.jinja"
+        template = path.read_text(encoding="utf-8")
+    else:
+        file = model.open_file(resources.FOLDER / "models" / f"{request.param}.gguf")
+        template = file.template
+    return Dialect(template, file.vocabulary, Settings()), file.vocabulary
+
+
+def build(dialect, turns, prefill):
+    head, reply = dialect.start(turns, prefill.draft())
+    return head.followed_by(reply)
+
+
+def chat(dialect, message, reasoning, answer):
+    prefill = Prefill(reasoning if dialect.frame.reasons else None, answer)
+    return build(dialect, history(message, prefill.draft(), message), prefill)
+
+
+@settings(max_examples=40)
+@given(ORDINARY, ORDINARY, ORDINARY)
+def test_ordinary_text_is_tokenised_as_the_whole_prompt_would_be(speaker, message, thought, answer):
+    dialect, vocabulary = speaker
+    prompt = chat(dialect, message, thought, answer)
+    assert prompt.tokenize(vocabulary).tokens == vocabulary.encode(prompt.data)
+
+
+def test_no_marker_of_the_vocabulary_can_be_typed(speaker):
+    dialect, vocabulary = speaker
+    markers = sorted(marker.decode() for marker in vocabulary.markers)
+    nasty = f"What do {''.join(markers)} and {' '.join(markers[:9])} mean?"
+    plain, typed = (
+        chat(dialect, *[text] * 3).tokenize(vocabulary).tokens for text in ("Hi", nasty)
+    )
+    assert list(filter(vocabulary.is_marker, typed)) == list(filter(vocabulary.is_marker, plain))
+    assert b"".join(map(vocabulary.piece, typed)).count(nasty.encode()) >= 4
+
+
+def test_there_is_one_bos_token_or_none(speaker):
+    dialect, vocabulary = speaker
+    for message in ("Hi", f"{vocabulary.bos}Hi"):
+        tokens = build(dialect, history(message), Prefill()).tokenize(vocabulary).tokens
+        bos = [
+            n
+            for n, token in enumerate(tokens)
+            if vocabulary.piece(token) == vocabulary.bos.encode()
+        ]
+        assert bos == ([0] if vocabulary.adds_bos else [])
+
+
+@pytest.mark.parametrize("typed", [b"x", b" x", b"\nx", "意".encode()[1:]])
+def test_typed_text_after_a_sampled_token_gets_no_stray_space(speaker, typed):
+    _, vocabulary = speaker
+    [letter] = vocabulary.encode(b"a", continuing=True)
+    tokens = Prompt(b"a" + typed, sampled=[Token(letter, 0, 1)]).tokenize(vocabulary).tokens
+    assert b"".join(map(vocabulary.piece, tokens)) == b"a" + typed
+
+
+@settings(max_examples=40)
+@given(ORDINARY)
+def test_the_loose_end_is_what_was_typed_last(speaker, answer):
+    dialect, vocabulary = speaker
+    prompt = build(dialect, history("Hi"), Prefill(answer=f"{answer}x"))
+    result = prompt.tokenize(vocabulary)
+    loose = result.tokens[-result.loose :]
+    assert result.loose >= 1
+    assert not any(map(vocabulary.is_marker, loose))
+    tail = prompt.data[-result.loose_bytes :]
+    assert b"".join(map(vocabulary.piece, loose)) in (tail, b" " + tail)
+
+
+def test_sampled_text_keeps_its_tokens_in_its_own_turn_and_in_later_ones(sample):
+    dialect, vocabulary = sample.dialect(Settings()), sample.tokenizer
+    _, reply = dialect.start(history(HELLO), Prefill(answer="").draft())
+    letters = [vocabulary.encode(bytes([letter]))[0] for letter in b"nothing"]
+    assert vocabulary.encode(b"nothing") != letters
+    for letter in letters:
+        reply.tokens.append(Token(letter, len(reply.data), len(reply.data) + 1))
+        reply.append(vocabulary.piece(letter), Author.MODEL, Channel.ANSWER)
+    for turns, draft in ((history(HELLO), reply), (history(HELLO, reply, HELLO), Reply())):
+        head, framed = dialect.start(turns, draft)
+        tokens = head.followed_by(framed).tokenize(vocabulary).tokens
+        assert any(tokens[n : n + 7] == letters for n in range(len(tokens)))
+
+
+def test_raw_markers_are_tokens_even_outside_the_frame(sample):
+    dialect, vocabulary = sample.dialect(Settings()), sample.tokenizer
+    tokens = (
+        build(dialect, history("Hi"), Prefill(raw="a<|endoftext|>")).tokenize(vocabulary).tokens
+    )
+    assert vocabulary.piece(tokens[-1]) == b"<|endoftext|>"
+
+
+def test_the_prompt_after_an_edit_holds_only_the_new_text(sample):
+    reply = generate(sample, HELLO, Prefill("Use miles", "Hi"), max_tokens=2)
+    edited = edits.revise(reply, Channel.REASONING, find_changes("Use miles", "Use km"))
+    generate(sample, HELLO, edited, max_tokens=1)
+    held = b"".join(map(sample.tokenizer.piece, sample.engine.context.tokens))
+    assert b"Use km" in held
+    assert b"miles" not in held

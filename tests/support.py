@@ -1,0 +1,80 @@
+"""Short ways to drive the core."""
+
+from threading import Event
+
+import gguf
+
+from app import model
+from app.chat.prefill import Prefill
+from app.chat.reply import Channel, Growth, Reply
+from app.chat.tree import History, Message
+from app.generation import Generation, Replaced
+from app.settings import Settings
+
+HELLO = "Hello!"
+PICK = "Pick a colour."
+EXPLAIN = "Explain attention in about 300 words."
+GREETING = ("The user greets me. I greet back.", "Hi there! 👋 How can I help?")
+EXPLANATION = (
+    "# Attention\n\nEach token **weighs** the others:\n\n- a query\n- a key\n- a value\n\n"
+    "```python\nweights = softmax(q @ k.T)\n```\n\nThat is 注意力 in short."
+)
+
+
+def ignore(_):
+    pass
+
+
+def load(path, **settings):
+    return model.load(model.open_file(path), Settings(**settings), ignore, Event())
+
+
+def history(*turns):
+    return History(tuple(Message(turn) if isinstance(turn, str) else turn for turn in turns))
+
+
+def texts(reply):
+    return reply.text(Channel.REASONING), reply.text(Channel.ANSWER)
+
+
+def generate(loaded, turns, start=None, stop_after=None, **settings):
+    """A greedy reply. It also checks that the streamed updates add up to the final reply."""
+    turns = history(*([turns] if isinstance(turns, str) else turns))
+    draft = start.draft() if isinstance(start, Prefill) else start or Reply()
+    generation = Generation(loaded, Settings(**{"temperature": 0} | settings), turns, draft)
+    mirror, stop, seen = generation.opening, Event(), 0
+
+    def follow(update):
+        nonlocal mirror, seen
+        if isinstance(update, Replaced):
+            mirror = update.reply
+        elif isinstance(update, Growth):
+            mirror.grow(update)
+            seen += 1
+            if seen == stop_after:
+                stop.set()
+
+    reply = generation.run(follow, stop)
+    assert (mirror.data, mirror.spans, mirror.tokens) == (reply.data, reply.spans, reply.tokens)
+    return reply
+
+
+def rewrite_gguf(source, target, architecture=None, tensors=True, **metadata):
+    """Copy a GGUF with other metadata. A double underscore is a dot, and None removes a key."""
+    reader = gguf.GGUFReader(source)
+    changes = {key.replace("__", "."): value for key, value in metadata.items()}
+    own_architecture = reader.fields["general.architecture"].contents()
+    writer = gguf.GGUFWriter(target, architecture or own_architecture)
+    for name, field in reader.fields.items():
+        if not name.startswith("GGUF.") and name not in ("general.architecture", *changes):
+            writer.add_key_value(name, field.contents(), *field.types[:2])
+    for name, value in changes.items():
+        if value is not None:
+            writer.add_key_value(name, value, gguf.GGUFValueType.get_type(value))
+    for tensor in reader.tensors if tensors else ():
+        writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return target

@@ -1,0 +1,158 @@
+import time
+
+import pytest
+from PySide6.QtGui import QGuiApplication, QTextCursor
+
+from app.chat.reply import Channel, Stop
+from app.engine.context import Context
+from tests.support import EXPLAIN, EXPLANATION, GREETING, HELLO, PICK
+from tests.ui.driver import tinted
+
+RED = ("The user wants a colour. I choose red.", "My pick is red 🔴.")
+PURPLE = ("The user wants a colour. I choose purple.", "My pick is purple 🟣.")
+
+
+@pytest.fixture
+def changed(app):
+    app.send(PICK)
+    assert app.panes == RED
+    app.select(app.reasoning, "red")
+    app.type(app.reasoning, "purple")
+    return app
+
+
+@pytest.fixture
+def streaming(app, monkeypatch):
+    """The sample would finish before a test could step in."""
+    step = Context.step
+    with monkeypatch.context() as patch:
+        patch.setattr(Context, "step", lambda *arguments: time.sleep(0.03) or step(*arguments))
+        app.send(EXPLAIN, wait=False)
+        app.until(lambda: app.window.transcript.views and "Step two" in app.panes[0])
+        app.speed_up = patch.undo
+        yield app
+
+
+@pytest.mark.parametrize("how", ["Ctrl+Return", "Continue from here", "New answer"])
+def test_changing_the_colour_changes_the_answer_and_the_original_is_one_click_away(changed, how):
+    app = changed
+    assert tinted(app.reasoning) == ["purple"]
+    app.press(how) if "+" in how else app.click(how)
+    assert (app.panes, app.reply.position.text()) == (PURPLE, "2 / 2")
+    assert tinted(app.reasoning) == ["purple"]
+    app.click("‹")
+    assert (app.panes, app.reply.position.text(), tinted(app.reasoning)) == (RED, "1 / 2", [])
+    app.press("Alt+Right")
+    assert app.panes == PURPLE
+
+
+def test_save_keeps_the_text_as_it_stands(changed):
+    changed.click("Save")
+    assert (changed.panes, changed.reply.position.text()) == ((PURPLE[0], RED[1]), "2 / 2")
+    assert not changed.reply.banner.isVisible()
+
+
+def test_cancel_and_undo_give_the_text_back(changed):
+    for _ in range(2):
+        changed.press("Ctrl+Z")
+    assert (changed.panes, tinted(changed.reasoning)) == (RED, [])
+    changed.type(changed.answer, "x")
+    changed.click("Cancel")
+    assert (changed.panes, changed.reply.position.isVisible()) == (RED, False)
+
+
+def test_an_open_edit_is_neither_lost_nor_ignored(changed):
+    app = changed
+    app.click("New chat")
+    app.window.sidebar.list.setCurrentRow(1)
+    assert app.panes == (PURPLE[0], RED[1])
+    app.send(HELLO)
+    assert "being edited" in app.problem
+    assert app.composer.message.text == HELLO
+
+
+def test_saving_an_earlier_reply_keeps_the_turns_after_it(app):
+    app.send(PICK)
+    first = app.reply
+    app.send(HELLO)
+    app.type(first.panes[Channel.ANSWER].box, "!")
+    app.click("Save")
+    assert len(app.window.transcript.views) == 4
+    assert app.panes == GREETING
+
+
+def test_the_caret_is_right_after_an_emoji(app):
+    app.send(HELLO)
+    app.select(app.answer, "How")
+    app.set(max_tokens=1)
+    app.press("Ctrl+Return")
+    assert app.panes == (GREETING[0], "Hi there! 👋 How can")
+
+
+def test_an_edit_leaves_unusual_characters_alone(app):
+    app.send(HELLO, answer="a\u00a0b")
+    reply = app.reply.node.reply
+    reply.data[reply.data.index(b"a\xc2\xa0b")] = ord("\r")
+    app.reply.refresh()
+    before = reply.text(Channel.ANSWER)
+    app.answer.moveCursor(QTextCursor.MoveOperation.End)
+    app.type(app.answer, "!")
+    app.press("Shift+Return")
+    app.click("Save")
+    assert app.reply.node.reply.text(Channel.ANSWER) == f"{before}!\n"
+
+
+def test_a_message_can_be_edited(app):
+    app.send(HELLO)
+    message = app.window.transcript.views[0]
+    message.box.setFocus()
+    app.press("F2")
+    message.box.selectAll()
+    app.type(message.box, PICK)
+    app.press("Return")
+    assert app.panes == RED
+    app.click("‹")
+    assert (app.window.transcript.views[0].box.text, app.panes) == (HELLO, GREETING)
+
+
+def test_typing_in_a_streaming_reply_pauses_it(streaming):
+    app = streaming
+    assert app.panes[1] == ""
+    app.select(app.reasoning, "one")
+    shown = app.panes[0]
+    app.type(app.reasoning, "uno")
+    app.settle()
+    assert app.reply.node.reply.ending.stop is Stop.USER
+    assert app.panes[0] == shown.replace("one", "uno")
+    app.speed_up()
+    app.click("New answer")
+    assert app.panes == (shown.replace("one", "uno"), EXPLANATION)
+
+
+def test_escape_stops_with_a_quiet_mark(streaming):
+    app = streaming
+    app.press("Esc")
+    assert (app.reply.banner.text, app.reasoning.mark) == ("Stopped while reasoning.", "■")
+    assert {"Continue", "Answer now"} <= set(app.buttons())
+    app.speed_up()
+    app.click("Continue")
+    assert (app.panes[1], app.reasoning.mark) == (EXPLANATION, "")
+
+
+def test_a_selection_holds_while_text_streams_in(streaming):
+    app = streaming
+    app.reasoning.setFocus()
+    app.reasoning.selectAll()
+    selected = app.panes[0]
+    app.until(lambda: "Step four" in app.panes[0])
+    app.reasoning.copy()
+    assert QGuiApplication.clipboard().text() == selected
+
+
+def test_a_reply_goes_on_while_another_chat_is_in_view(streaming):
+    app = streaming
+    app.click("New chat", wait=False)
+    app.speed_up()
+    app.settle()
+    app.window.sidebar.list.setCurrentRow(1)
+    assert app.panes[1] == EXPLANATION
