@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PYPROJECT = ROOT / "pyproject.toml"
 CONSTRAINTS = ROOT / "packaging" / "constraints.txt"
 ENGINE_CMAKE = ROOT / "packaging" / "engine.cmake"
+CUDA_CMAKE = ROOT / "packaging" / "cuda.cmake"
 ENGINE = "llama-cpp-python"
 
 

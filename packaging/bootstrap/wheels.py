@@ -10,7 +10,14 @@ from app.engine.nvidia import runtime_files
 from bootstrap.console import SetupError, say
 from bootstrap.environment import Environment
 from bootstrap.machine import build_jobs, native_target
-from bootstrap.project import ENGINE, ENGINE_CMAKE, cache_folder, digest, engine_requirement
+from bootstrap.project import (
+    CUDA_CMAKE,
+    ENGINE,
+    ENGINE_CMAKE,
+    cache_folder,
+    digest,
+    engine_requirement,
+)
 from bootstrap.routes import CpuBuild, CpuWheel, CudaBuild, CudaWheel, Route
 
 WHEEL_INDEX = "https://abetlen.github.io/llama-cpp-python/whl"
@@ -22,6 +29,8 @@ def wheel_folder(route: Route) -> Path:
     if isinstance(route, CpuBuild | CudaBuild):
         flags = (_defines(route), ENGINE_CMAKE.read_text(), os.environ.get("CMAKE_ARGS", ""))
         inputs += [flags, native_target()]
+    if isinstance(route, CudaBuild):
+        inputs.append(CUDA_CMAKE.read_text())
     return cache_folder() / "engines" / f"{type(route).__name__}-{digest(*inputs)}"
 
 
@@ -46,8 +55,9 @@ def obtain_wheel(environment: Environment, route: Route) -> Path:
 
 
 def _build(environment: Environment, route: CpuBuild | CudaBuild, target: str) -> None:
+    script = CUDA_CMAKE if isinstance(route, CudaBuild) else ENGINE_CMAKE
     # CMake reads a backslash as an escape.
-    defines = {"CMAKE_PROJECT_llama_cpp_INCLUDE": ENGINE_CMAKE.as_posix(), **_defines(route)}
+    defines = {"CMAKE_PROJECT_llama_cpp_INCLUDE": script.as_posix(), **_defines(route)}
     if isinstance(route, CudaBuild):
         defines |= _borrowed_library_defines(environment)
         say("Compiling for the GPU is done once, and takes long with few cores.")

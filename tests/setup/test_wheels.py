@@ -21,6 +21,7 @@ def test_whatever_shapes_a_build_changes_its_place_in_the_cache(monkeypatch, tmp
     (tmp_path / "engine.cmake").touch()
     for name, value in {
         "ENGINE_CMAKE": tmp_path / "engine.cmake",
+        "CUDA_CMAKE": tmp_path / "engine.cmake",
         "native_target": lambda: "another processor",
         "engine_requirement": lambda: "llama-cpp-python==9",
     }.items():
