@@ -2,19 +2,15 @@
 
 import pytest
 
-from tests.tools.smollm2 import SMOLLM2
-
-pytestmark = pytest.mark.skipif(not SMOLLM2.exists(), reason="run: python start.py --smollm2")
-
 
 @pytest.fixture(scope="module")
-def model():
+def model(smollm2_path):
     from app.engine.nvidia import preload_runtime
 
     preload_runtime()
     from llama_cpp import Llama
 
-    model = Llama(str(SMOLLM2), n_threads=1, n_threads_batch=1, verbose=False)
+    model = Llama(str(smollm2_path), n_threads=1, n_threads_batch=1, verbose=False)
     yield model
     model.close()
 
