@@ -12,6 +12,8 @@ from tests.tools import llama_source
 from tests.tools.smollm2 import SMOLLM2
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+# On a busy machine, threads that spin while they wait make the tiny samples 100 times slower.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 settings.register_profile(
     "seeded",

@@ -39,9 +39,10 @@ def test_a_last_assistant_message_is_a_prefill(cli, sample_path, body, last, exp
 
 
 def test_content_that_opens_with_the_models_markup_is_raw(cli, sample_path, body):
-    markup = {
-        HARMONY: "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"
-    }.get(sample_path, "<think>\nHm.\n</think>\n\n")
+    markup = "<think>\nHm.\n</think>\n\n"
+    if sample_path == HARMONY:
+        markup = "<|channel|>analysis<|message|>Hm.<|end|>"
+        markup += "<|start|>assistant<|channel|>final<|message|>"
     request = body({"messages": [USER, assistant(f"{markup}I have n")], "temperature": 0})
     reply = cli("run", "-m", sample_path, "--json", *request).json
     assert (reply["reasoning"], reply["answer"]) == ("Hm.", "I have nothing to add.")

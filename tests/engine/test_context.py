@@ -10,7 +10,7 @@ import pytest
 from app.chat.reply import Stop
 from app.engine import checkpoints
 from app.engine.native import llama
-from app.errors import StoppedError
+from app.errors import StoppedError, UserError
 from tests.support import EXPLAIN, generate, ignore, load, texts
 
 DRIFT = 0.05
@@ -72,7 +72,7 @@ def test_the_walk_notices_a_trim_that_is_trusted_blindly(contexts, monkeypatch):
         return llama.llama_memory_seq_rm(warm._memory, 0, position, -1) or True
 
     monkeypatch.setattr(warm, "_trim", trim)
-    with pytest.raises((AssertionError, Exception), match="Not equal|engine failed"):
+    with pytest.raises((AssertionError, UserError), match=r"Not equal|engine failed"):
         walk(*contexts, steps=20)
 
 
