@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QWidget
 from app.chat.notices import Notice
 from ui.widgets import STRETCH, label, row, set_role
 
-_STACK_BELOW = 700
+_SHORT_LINE = 300
 _MAX_CHARACTERS = 600
 
 
@@ -20,7 +20,8 @@ class Banner(QFrame):
         self._detail.setMinimumWidth(1)  # A long path must not widen the window.
         words = row(self._headline, spacing=5)
         words.addWidget(self._detail, stretch=1)
-        self._layout = row(words, row(STRETCH, *buttons), margins=(14, 7, 10, 7))
+        self._buttons = row(STRETCH, *buttons)
+        self._layout = row(words, self._buttons, margins=(14, 7, 10, 7))
         self._layout.setStretch(0, 1)
         self.setLayout(self._layout)
         self.hide()
@@ -36,9 +37,17 @@ class Banner(QFrame):
         self._headline.setVisible(bool(headline))
         self._detail.setText(detail[:_MAX_CHARACTERS] + "…" * (len(detail) > _MAX_CHARACTERS))
         set_role(self, role)
+        if notice:
+            self._arrange()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        stacked = self.width() < _STACK_BELOW and bool(self._detail.text())
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """The buttons go below if they would leave the words less than a short line."""
+        words = min(self.fontMetrics().horizontalAdvance(self._detail.text()), _SHORT_LINE)
+        rest = self._headline.sizeHint().width() + self._buttons.sizeHint().width()
+        stacked = self.width() < words + rest + 40
         directions = QBoxLayout.Direction
         self._layout.setDirection(directions.TopToBottom if stacked else directions.LeftToRight)

@@ -13,7 +13,7 @@ from ui.pane import Pane, PanePair
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.theme import AUTHOR_COLOURS
-from ui.widgets import STRETCH, button, column, label, panel, row
+from ui.widgets import Aside, button, column, label, panel, row
 
 
 class Composer(QFrame):
@@ -48,18 +48,17 @@ class Composer(QFrame):
         self.think_first.setToolTip("Let the model reason before it goes on with your answer")
         self.raw = QCheckBox("Raw")
         self.raw.setToolTip("Type the reply's markup yourself")
-        self.hint = label(role="muted")
-        self.hint.setMinimumWidth(1)
+        self.hint = Aside(Qt.AlignmentFlag.AlignRight)
         self.send_button = button("Send", self.send, "primary")
         self.stop_button = button("Stop", self._models.stop)
         self.stop_button.setToolTip("Esc")
         tools = row(
-            *(self.prefill_button, self.think_first, self.raw, STRETCH),
+            *(self.prefill_button, self.think_first, self.raw),
             *(self.hint, self.send_button, self.stop_button),
             spacing=10,
             margins=(10, 6, 10, 6),
         )
-        message = column(self.message, margins=(13, 12, 13, 14))
+        message = column(self.message, margins=(13, 12, 13, 10))
         self.setLayout(column(message, self._fields, panel(tools, "ruled"), spacing=0))
         self.setFocusProxy(self.message)
 
@@ -103,6 +102,8 @@ class Composer(QFrame):
             for box, was_sent in sent.items():  # Whatever was typed since then stays.
                 if was_sent and box.text == was_sent:
                     box.replace_text("")
+                    if box.hasFocus():
+                        self.message.setFocus()
 
         self._chats.send(text, prefill, accepted=clear)
 
@@ -124,7 +125,7 @@ class Composer(QFrame):
         self._raw_pane.setVisible(is_raw)
         self.think_first.setVisible(is_open and not is_raw and self._reasons)
         self.raw.setVisible(is_open)
-        self.hint.setText(_describe(self.prefill(), self._reasons) if is_open else "")
+        self.hint.show_text(_describe(self.prefill(), self._reasons) if is_open else "")
         self.stop_button.setVisible(self._models.busy)
         self.send_button.setVisible(not self._chats.generating)
         for box in (self.reasoning, self.answer, self.raw_text):

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QMenu, QProgressBar, QPushButton
 
 from app.chat.reply import Reply
 from ui.state.session import Session
 from ui.widgets import STRETCH, button, label, panel, row, set_role
+
+_ROOM_FOR_EXTRAS = 720
 
 
 def _menu_button(name: str, menu: QMenu) -> QPushButton:
@@ -34,7 +37,8 @@ class Header(QFrame):
         self.progress = panel(row(self._task, self._bar))
         self.reasoning_menu = QMenu("&Reasoning", self)
         self._reasoning_button = _menu_button("Reasoning", self.reasoning_menu)
-        self._reasoning = panel(row(label("Reasoning", "muted"), self._reasoning_button))
+        self._reasoning_label = label("Reasoning", "muted")
+        self._reasoning = panel(row(self._reasoning_label, self._reasoning_button))
         self._context = label(role="muted")
         self._context.setMinimumWidth(1)
         settings = button("Settings", toggle_settings)
@@ -50,6 +54,11 @@ class Header(QFrame):
             signal.connect(self._refresh)
         self._models.progressed.connect(self._show_progress)
         self._refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        for extra in (self._context, self._reasoning_label):
+            extra.setVisible(self.width() >= _ROOM_FOR_EXTRAS)
 
     def _refresh(self) -> None:
         file, model = self._models.file, self._models.model

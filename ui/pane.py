@@ -1,10 +1,10 @@
 """The reasoning and the answer, side by side: in a reply, and in the prefill for one."""
 
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame, QSizePolicy, QWidget
 
 from ui.text_box import TextBox
-from ui.widgets import column, label, panel, row
+from ui.widgets import Aside, column, panel, row
 
 _STACK_BELOW = 620
 _UNLIMITED = 16_777_215
@@ -15,12 +15,14 @@ class Pane(QFrame):
         super().__init__()
         self.setProperty("role", role)
         self.box = box
-        self.note = label(role="muted")
-        self.note.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.note = Aside()
         heading.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         heading.setFixedHeight(18)
         self.setLayout(column(row(heading, self.note, spacing=4), box, spacing=4))
-        self.setContentsMargins(13, 9, 10, 11)
+        self.setContentsMargins(13, 9, 10, 8)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.box.setFocus()
 
 
 class PanePair(QWidget):

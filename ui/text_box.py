@@ -4,15 +4,25 @@ import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QMimeData, QSignalBlocker, QSize, QSizeF, Qt, Signal
-from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QPainter, QPaintEvent, QTextCursor
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QKeyEvent,
+    QPainter,
+    QPaintEvent,
+    QTextBlockFormat,
+    QTextCursor,
+)
 from PySide6.QtWidgets import QSizePolicy, QTextEdit
 
+from ui.scrolling import EndFollower
 from ui.theme import wash
 
 Tint = tuple[int, int, QColor]
 """A range of characters, counted as Python counts them."""
 
 _MARK_WIDTH = 20
+_LINE_GAP = 4
 
 
 def _utf16_length(text: str) -> int:
@@ -31,7 +41,12 @@ class TextBox(QTextEdit):
     focused = Signal()
 
     def __init__(
-        self, name: str, placeholder: str = "", max_height: int = 0, enter_submits: bool = False
+        self,
+        name: str,
+        placeholder: str = "",
+        max_height: int = 0,
+        enter_submits: bool = False,
+        room_for_mark: bool = False,
     ) -> None:
         """Past `max_height`, it scrolls unless its layout has more room to give."""
         super().__init__(acceptRichText=False, tabChangesFocus=True, placeholderText=placeholder)
@@ -43,7 +58,8 @@ class TextBox(QTextEdit):
         self._tints: Sequence[Tint] | None = None
         """None if the text has changed under them."""
         self._mark: tuple[str, QColor] | None = None
-        self.document().setDocumentMargin(1)
+        self.end = EndFollower(self.verticalScrollBar(), following=False)
+        self._format_document(room_for_mark)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -65,8 +81,6 @@ class TextBox(QTextEdit):
         """Text that only grows is appended, which leaves the caret and the selection alone."""
         if text == self._text:
             return
-        bar = self.verticalScrollBar()
-        follow = bar.value() == bar.maximum() and not self.hasFocus()
         with QSignalBlocker(self):
             self.setUndoRedoEnabled(False)
             if text.startswith(self._text):
@@ -76,8 +90,6 @@ class TextBox(QTextEdit):
                 self._tints = None
             self.setUndoRedoEnabled(True)
         self._text = text
-        if follow:
-            bar.setValue(bar.maximum())
 
     def replace_text(self, text: str) -> None:
         """As if the user had typed it, so that it can be undone."""
@@ -125,6 +137,7 @@ class TextBox(QTextEdit):
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         super().focusInEvent(event)
+        self.end.follow(False)
         self.focused.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -153,12 +166,16 @@ class TextBox(QTextEdit):
                 painter.setPen(self._mark[1])
                 painter.drawText(place, Qt.AlignmentFlag.AlignCenter, self._mark[0])
 
-    def reserve_room_for_mark(self) -> None:
-        frame = self.document().rootFrame()
-        margins = frame.frameFormat()
-        margins.setRightMargin(_MARK_WIDTH)
-        frame.setFrameFormat(margins)
-        self.document().clearUndoRedoStacks()
+    def _format_document(self, room_for_mark: bool) -> None:
+        document = self.document()
+        document.setDocumentMargin(1)
+        margins = document.rootFrame().frameFormat()
+        margins.setRightMargin(_MARK_WIDTH if room_for_mark else 1)
+        document.rootFrame().setFrameFormat(margins)
+        spacing = QTextBlockFormat()  # Each new paragraph inherits it.
+        spacing.setLineHeight(_LINE_GAP, QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value)
+        QTextCursor(document).setBlockFormat(spacing)
+        document.clearUndoRedoStacks()
 
     def _append(self, text: str) -> None:
         caret = self.textCursor()

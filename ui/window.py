@@ -31,7 +31,8 @@ from ui.widgets import column, panel, row
 
 _SIZE = QSize(1280, 840)
 _INSPECTOR_WIDTH = 310
-_NARROWEST_CHAT = 680
+_COMFORTABLE_CHAT = 680
+_SMALLEST_CHAT = QSize(550, 480)
 
 
 class Window(QMainWindow):
@@ -131,9 +132,12 @@ class Window(QMainWindow):
 
     def _fit_sidebar(self) -> None:
         """Until the user says otherwise, the list of chats gives way when room is short."""
-        taken = self.sidebar.width() + (0 if self._inspector.isHidden() else _INSPECTOR_WIDTH)
-        fits = self.width() - taken >= _NARROWEST_CHAT
+        inspector = 0 if self._inspector.isHidden() else _INSPECTOR_WIDTH
+        fits = self.width() - inspector - self.sidebar.width() >= _COMFORTABLE_CHAT
         self.sidebar.setVisible(fits if self._wants_sidebar is None else self._wants_sidebar)
+        # The layout's own minimum would count a sidebar that is ready to give way.
+        sidebar = self.sidebar.width() if self._wants_sidebar else 0
+        self.setMinimumSize(_SMALLEST_CHAT + QSize(inspector + sidebar, 0))
 
     def _next_request(self) -> tuple[History, Reply]:
         """What Continue from here would send while a reply is edited, and otherwise Send."""

@@ -49,7 +49,7 @@ def _settings(request: dict[str, Any]) -> dict[str, Any]:
         if request.get(name) and request[name] != {"type": "text"}:
             raise ValueError(f'"{name}" is not supported')
     settings = {
-        _OTHER_NAME.get(name, name): value
+        _OTHER_NAME.get(name, name): int(value) if _is_whole(value) else value
         for name, value in request.items()
         if (name in _SAME_NAME or name in _OTHER_NAME) and value is not None
     }
@@ -63,6 +63,11 @@ def _settings(request: dict[str, Any]) -> dict[str, Any]:
     settings.setdefault("reasoning_effort", variables.pop("reasoning_effort", None))
     settings["template_variables"] = json.dumps(variables)
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def _is_whole(value: object) -> bool:
+    """JSON has one kind of number, and some writers spell 20 as 20.0."""
+    return isinstance(value, float) and value.is_integer()
 
 
 def _turn(message: object) -> Message | Prefill:

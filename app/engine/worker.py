@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -19,12 +19,12 @@ class Worker:
     async def call(self, job: Callable[[], _Result]) -> _Result:
         return await asyncio.wrap_future(self._thread.submit(job))
 
-    async def stream(
+    def stream(
         self,
         job: Callable[[Callable[[_Event], None]], _Result],
         deliver: Callable[[list[_Event]], None],
-    ) -> _Result:
-        """Run a job that emits events, and deliver them on this thread, at most once a frame.
+    ) -> Awaitable[_Result]:
+        """Start a job now. Awaiting it delivers its events on this thread, at most once a frame.
 
         The job never waits for the receiver. To stop it, give it a flag to look at.
         """
@@ -37,17 +37,20 @@ class Worker:
             if not news.is_set():
                 loop.call_soon_threadsafe(news.set)
 
+        async def receive() -> _Result:
+            while True:
+                await news.wait()
+                news.clear()
+                finished = result.done()
+                if events:
+                    deliver([events.popleft() for _ in range(len(events))])
+                if finished:
+                    return result.result()
+                await asyncio.wait([result], timeout=_BATCH_SECONDS)
+
         result = asyncio.wrap_future(self._thread.submit(job, emit))
         result.add_done_callback(lambda _: news.set())
-        while True:
-            await news.wait()
-            news.clear()
-            finished = result.done()
-            if events:
-                deliver([events.popleft() for _ in range(len(events))])
-            if finished:
-                return result.result()
-            await asyncio.wait([result], timeout=_BATCH_SECONDS)
+        return receive()
 
     def close(self) -> None:
         self._thread.shutdown()

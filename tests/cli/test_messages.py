@@ -51,7 +51,7 @@ def test_content_that_opens_with_the_models_markup_is_raw(cli, sample_path, body
 def test_fields_apply_and_options_overrule_them(cli, body):
     kwargs = {"reasoning_effort": "high"}
     request = body(
-        {"messages": [USER], "max_tokens": 4, "top_k": 3, "chat_template_kwargs": kwargs}
+        {"messages": [USER], "max_tokens": 4.0, "top_k": 3, "chat_template_kwargs": kwargs}
     )
     reply = cli("run", "-m", HARMONY, "--json", *request, "--top-k", 2).json
     assert (reply["generated_tokens"], reply["sampling"]["top_k"]) == (4, 2)

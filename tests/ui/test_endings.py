@@ -99,4 +99,4 @@ def test_the_reasoning_budget_is_marked_as_the_apps_doing(app):
     app.set(reasoning_budget=3, wrap_up="Enough.", max_tokens=30)
     app.send(EXPLAIN)
     assert tinted(app.reasoning) == [" Enough."]
-    assert "reasoning budget of 3 tokens" in next(iter(app.reply.panes.values())).note.text()
+    assert "reasoning budget of 3 tokens" in next(iter(app.reply.panes.values())).note.full_text

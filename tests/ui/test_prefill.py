@@ -13,7 +13,7 @@ def test_a_plain_reply_fills_both_panes(app):
     assert app.panes == GREETING
     assert app.composer.message.text == ""
     assert not app.reply.banner.isVisible()
-    assert "not sent with later turns" in next(iter(app.reply.panes.values())).note.text()
+    assert "not sent with later turns" in next(iter(app.reply.panes.values())).note.full_text
 
 
 def test_an_answer_prefill_thinks_first_by_default(app):

@@ -13,6 +13,7 @@ from app.chat.tree import History
 from app.errors import UserError
 from app.model import Model
 from app.settings import Settings
+from ui.scrolling import EndFollower
 from ui.state.edit import displayed
 from ui.state.session import Session
 from ui.theme import MARKER_COLOUR, wash
@@ -37,6 +38,7 @@ class PromptView(QFrame):
         self.summary = label(role="muted", wrap=True)
         self.view = QPlainTextEdit(readOnly=True)
         self.view.setAccessibleName("Prompt")
+        self._end = EndFollower(self.view.verticalScrollBar())
         copy = button("Copy", lambda: QGuiApplication.clipboard().setText(self._text))
         self.setLayout(
             column(self.view, self.summary, row(STRETCH, copy), margins=(16, 12, 14, 14))
@@ -73,8 +75,7 @@ class PromptView(QFrame):
     def _show(self, preview: _Preview) -> None:
         self._text = "".join(preview.parts)
         self.summary.setText(preview.summary)
-        bar = self.view.verticalScrollBar()
-        place = None if bar.value() == bar.maximum() else bar.value()
+        place = self.view.verticalScrollBar().value()
         formats = QTextCharFormat(), QTextCharFormat()
         formats[1].setForeground(MARKER_COLOUR)
         formats[1].setBackground(wash(MARKER_COLOUR))
@@ -84,7 +85,8 @@ class PromptView(QFrame):
         for index, part in enumerate(preview.parts):
             cursor.insertText(displayed(part), formats[index % 2])
         cursor.endEditBlock()
-        bar.setValue(bar.maximum() if place is None else place)
+        self.view.verticalScrollBar().setValue(place)
+        self._end.keep_up()
 
 
 def _preview(model: Model, settings: Settings, history: History, draft: Reply) -> _Preview:

@@ -167,13 +167,15 @@ class Chats(QObject):
             if stop.is_set():
                 raise StoppedError
             node = self.running = place(generation.opening)
+            # The engine starts first, and reads the prompt while the widgets are being built.
+            finished = models.engine_thread.stream(
+                partial(generation.run, stop=stop), partial(self._apply, node)
+            )
             self.path_changed.emit()
             self.node_changed.emit(node)
             self.started.emit(node)
             try:
-                node.turn = await models.engine_thread.stream(
-                    partial(generation.run, stop=stop), partial(self._apply, node)
-                )
+                node.turn = await finished
             except Exception as error:
                 node.reply.ending = Ending(Stop.ERROR, cause=repr(error))
                 raise

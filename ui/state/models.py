@@ -25,6 +25,8 @@ from ui.state.tasks import Tasks
 if TYPE_CHECKING:
     from app.engine.model_file import ModelFile
 
+_SAMPLES = resources.SAMPLE_THINK.resolve().parent
+
 
 class Models(QObject):
     changed = Signal()
@@ -60,7 +62,7 @@ class Models(QObject):
 
     @property
     def is_sample(self) -> bool:
-        return self.file is not None and self.file.path.parent == resources.SAMPLE_THINK.parent
+        return self.file is not None and self.file.path.resolve().parent == _SAMPLES
 
     def require(self) -> Model:
         if self.model is None:

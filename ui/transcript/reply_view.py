@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication, QTextCursor
-from PySide6.QtWidgets import QSizePolicy
 
 from app.chat.notices import Notice, cap_notice, count, ending_notice
 from app.chat.reply import Author, Channel, Reply, Stop
@@ -16,7 +16,7 @@ from ui.text_box import TextBox, Tint
 from ui.theme import AUTHOR_COLOURS, CUT_COLOUR, QUIET_COLOUR
 from ui.transcript.commands import Command
 from ui.transcript.turn_view import Offers, TurnView
-from ui.widgets import STRETCH, button, column, label, panel, row, set_role
+from ui.widgets import STRETCH, Aside, button, column, label, panel, row, set_role
 
 _REASONING_HEIGHT = 300
 _SCISSORS = "✂\ufe0e"
@@ -35,14 +35,16 @@ class ReplyView(TurnView):
         self._fold = button("", lambda: self.run(Command.FOLD), "heading")
         self._fold.setToolTip(Command.FOLD.text)
         reasoning = Pane(
-            self._fold, TextBox("Reasoning", max_height=_REASONING_HEIGHT), "reasoning"
+            self._fold,
+            TextBox("Reasoning", max_height=_REASONING_HEIGHT, room_for_mark=True),
+            "reasoning",
         )
-        answer = Pane(label("ANSWER", "heading"), TextBox("Answer"))
+        answer = Pane(label("ANSWER", "heading"), TextBox("Answer", room_for_mark=True))
         self.panes = {Channel.REASONING: reasoning, Channel.ANSWER: answer}
         self.pair = PanePair(reasoning, answer)
+        reasoning.box.end.follow()
         self._caret_in: Channel | None = None
         for channel, pane in self.panes.items():
-            pane.box.reserve_room_for_mark()
             pane.box.edited.connect(partial(self._take_edit, channel))
             pane.box.focused.connect(partial(self._take_caret, channel))
 
@@ -53,11 +55,9 @@ class ReplyView(TurnView):
             self._button(Command.CONTINUE, ""),
             self._button(Command.ANSWER_NOW, "primary"),
         )
-        self._figures = label(role="muted")
-        self._figures.setMinimumWidth(1)
-        self._figures.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self._figures = Aside(Qt.AlignmentFlag.AlignRight)
         links = (Command.EDIT, Command.RETRY, Command.NEW_ANSWER, Command.COPY)
-        self._links = panel(row(*map(self._button, links), STRETCH, self._figures, spacing=2))
+        self._links = panel(row(*map(self._button, links), self._figures, spacing=2))
         self._edit_bar = panel(
             row(
                 STRETCH,
@@ -121,9 +121,9 @@ class ReplyView(TurnView):
             pane.box.setPlaceholderText("" if pane.box.mark else self._placeholder(reply, channel))
         self.pair.show_reasoning(reply.frame is not None and reply.frame.reasons)
         self._fold.setText(f"REASONING {'▸' if self.pair.folded else '▾'}")
-        self.panes[Channel.REASONING].note.setText(self._reasoning_note(reply))
+        self.panes[Channel.REASONING].note.show_text(self._reasoning_note(reply))
         self._show_banner(reply if ending else None)
-        self._figures.setText(_figures(reply) if ending else "")
+        self._figures.show_text(_figures(reply) if ending else "")
         self._links.setVisible(not edit)
         self._edit_bar.setVisible(bool(edit))
         set_role(self, "editing" if edit else "card")
@@ -156,7 +156,6 @@ class ReplyView(TurnView):
             notes.append(cap.headline.lower().rstrip("."))
         if dialect and dialect.drops_reasoning and reply.spans_of(Channel.REASONING):
             notes.append("not sent with later turns")
-        self.panes[Channel.REASONING].note.setToolTip(" · ".join(notes))
         return " · ".join(notes)
 
     def _caret(self) -> tuple[Channel, int]:

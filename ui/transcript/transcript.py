@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QScrollArea
 
 from app.chat.tree import Message, Node
+from ui.scrolling import EndFollower
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.transcript.message_view import MessageView
@@ -27,10 +28,7 @@ class Transcript(QScrollArea):
         self._layout = column(STRETCH, spacing=12, margins=(22, 16, 22, 16))
         self._content = panel(self._layout)
         self.setWidget(self._content)
-        self._follows_end = True
-        bar = self.verticalScrollBar()
-        bar.rangeChanged.connect(self._follow_end)
-        bar.valueChanged.connect(self._notice_scrolling)
+        self._end = EndFollower(self.verticalScrollBar())
         session.chats.path_changed.connect(self._show_path)
         session.chats.node_changed.connect(self._refresh)
         session.chats.started.connect(self._go_to_end)
@@ -56,7 +54,8 @@ class Transcript(QScrollArea):
             self._layout.removeWidget(view)
             view.deleteLater()
         self.views[kept:] = [self._add_view(node) for node in path[kept:]]
-        self._follows_end |= not kept
+        if not kept:
+            self._end.follow()
         self._refresh()
 
     def _add_view(self, node: Node) -> TurnView:
@@ -75,20 +74,12 @@ class Transcript(QScrollArea):
 
     def _go_to_end(self, node: Node) -> None:
         if self.views and self.views[-1].node is node:
-            self._follows_end = True
-            self._follow_end()
-
-    def _follow_end(self) -> None:
-        if self._follows_end:
-            self.verticalScrollBar().setValue(self.verticalScrollBar().maximum())
-
-    def _notice_scrolling(self, value: int) -> None:
-        self._follows_end = value >= self.verticalScrollBar().maximum()
+            self._end.follow()
 
     def _reveal_caret(self) -> None:
         box = QApplication.focusWidget()
         if isinstance(box, TextBox) and self._content.isAncestorOf(box):
-            self._follows_end = False  # The text must not move from under the caret.
+            self._end.follow(False)  # The text must not move from under the caret.
             caret = box.viewport().mapTo(self._content, box.cursorRect().center())
             self.ensureVisible(0, caret.y(), 0, 24)
             self.caret_moved.emit()
