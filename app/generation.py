@@ -73,9 +73,11 @@ class Generation:
     def _request(self, emit: Callable[[Update], None], stop: Event) -> Ending | None:
         """Generate until the reply ends. None means that the app closed the reasoning: go on."""
         reply, settings, engine = self._reply, self._settings, self._model.engine
-        splitter = self._dialect.splitter(reply)
+        splitter = self._dialect.resume(reply)
         reasoned = reply.count_tokens(Channel.REASONING)
-        loose = self._prompt.loose if settings.heal and reply.ends_in_text else 0
+        typed_last = reply.ends_in_text or (self._dialect.is_plain_completion and not reply.data)
+        loose = self._prompt.loose if settings.heal and typed_last else 0
+        previous = self._prompt.tokens[-1]
         request = Request(self._prompt.tokens, loose, self._sampling, self._seed)
 
         with closing(engine.generate(request, emit, stop)) as tokens:
@@ -87,7 +89,7 @@ class Generation:
                 if sampled.data or not sampled.healed:  # Healing may just confirm the typed text.
                     self._count_token()
                     reasoned += reply.phase is Phase.REASONING
-                growth = self._split(sampled, splitter)
+                growth, previous = self._split(sampled, previous, splitter), sampled.token
                 reply.grow(growth)
                 ended = sampled.ends or splitter.ended
                 answers = reply.phase is Phase.ANSWER or (ended and reply.phase is not Phase.TOOL)
@@ -101,15 +103,18 @@ class Generation:
         self._reply = replace(capped, reasoning_cap=settings.reasoning_budget)
         return None
 
-    def _split(self, sampled: Sampled, splitter: Splitter) -> Growth:
+    def _split(self, sampled: Sampled, previous: int, splitter: Splitter) -> Growth:
+        tokenizer, data = self._model.tokenizer, sampled.data
+        if tokenizer.adds_space and tokenizer.is_marker(previous) and not sampled.healed:
+            data = data.removeprefix(b" ")  # It is the tokenizer's, and in no text.
         if sampled.ends:
-            labels = splitter.finish(sampled.data)
+            labels = splitter.finish(data)
         else:
-            labels = splitter.feed(sampled.data, self._model.tokenizer.is_marker(sampled.token))
+            labels = splitter.feed(data, tokenizer.is_marker(sampled.token))
         size = len(self._reply.data)
-        healed = min(sampled.healed, self._prompt.loose_bytes)
-        token = Token(sampled.token, size - healed, size + len(sampled.data))
-        return Growth(sampled.data, token, labels, splitter.phase)
+        start = size - min(sampled.healed, self._prompt.loose_bytes)
+        token = Token(sampled.token, start, size + len(data)) if start >= 0 else None
+        return Growth(data, token, labels, splitter.phase)
 
     def _count_token(self) -> None:
         if not self._generated:
@@ -120,7 +125,8 @@ class Generation:
         budget, reply = self._settings.reasoning_budget, self._reply
         if budget is None or reasoned < budget or reply.phase is not Phase.REASONING:
             return False
-        return not reply.ends_inside_character
+        # Closing starts the answer afresh, so it is too late once there is one.
+        return not reply.ends_inside_character and not reply.spans_of(Channel.ANSWER)
 
     def _record(self) -> Record:
         streaming = time.perf_counter() - self._first_token_at

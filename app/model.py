@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
+from app.chat.notices import Notice
 from app.engine.interface import Engine, Progress
 from app.formats.dialect import Dialect
 from app.formats.sandbox import sandbox
@@ -26,6 +27,18 @@ class Model:
 
     def dialect(self, settings: Settings) -> Dialect:
         return Dialect(self.template, self.tokenizer, settings)
+
+    def cautions(self) -> list[Notice]:
+        """What a user should know about how the model was loaded."""
+        engine, notices = self.engine, []
+        if engine.placement.why_no_gpu:
+            notices.append(Notice("Running on the CPU.", engine.placement.why_no_gpu))
+        if engine.context_size > engine.trained_context:
+            limit = f"Past {engine.trained_context:,} tokens it may write nonsense."
+            notices.append(Notice("The context is longer than the model was trained for.", limit))
+        if not self.template:
+            notices.append(Notice("The model has no chat template.", "It continues plain text."))
+        return notices
 
 
 # The engine is imported late: that takes a while, and raises `UserError` if it is broken.

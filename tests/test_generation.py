@@ -1,6 +1,7 @@
 """Prefill, editing and every way a reply ends, on the real engine."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -208,3 +209,29 @@ def test_a_plain_model_refuses_reasoning(smollm2):
         generate(smollm2, HELLO, Prefill("Hmm"))
     reply = generate(smollm2, HELLO, Prefill(answer="Good mor", think_first=True), max_tokens=1)
     assert texts(reply) == ("", "Good morning")
+
+
+def test_the_reasoning_budget_never_takes_an_answer_away(harmony):
+    raw = "<|channel|>final<|message|>Mine<|end|><|start|>assistant<|channel|>analysis<|message|>"
+    reply = generate(harmony, HELLO, Prefill(raw=raw), reasoning_budget=3, max_tokens=40)
+    assert reply.text(ANSWER).startswith("Mine")
+
+
+def test_raw_line_breaks_that_follow_no_markup_are_text(smollm2):
+    assert (
+        generate(smollm2, HELLO, Prefill(raw="\n\nHi"), max_tokens=1).text(ANSWER)[:4] == "\n\nHi"
+    )
+
+
+def test_plain_completion_heals_the_message_and_its_reply_can_move_to_a_template(smollm2):
+    base, message = replace(smollm2, template=""), "The largest planet is Jupi"
+
+    def held():
+        return b"".join(map(smollm2.tokenizer.piece, smollm2.engine.context.tokens))
+
+    reply = generate(base, message, max_tokens=3)
+    assert reply.text(ANSWER).startswith("ter")
+    generate(base, [message, reply, "Next"], max_tokens=1)
+    assert held().startswith(f"{message}{reply.text(ANSWER)}\n\n".encode())
+    generate(smollm2, message, reply, max_tokens=1)
+    assert b"assistant\nter" in held()

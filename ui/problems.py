@@ -37,11 +37,6 @@ class Problems(Banner):
 
     def _describe_model(self) -> None:
         model, self._error = self._models.require(), None
-        needs_template = not model.template
-        self._override.setVisible(needs_template)
-        notice = None
-        if why := model.engine.placement.why_no_gpu:
-            notice = Notice("Running on the CPU.", why)
-        elif needs_template:
-            notice = Notice("This model has no chat template.", "It continues your text as it is.")
-        self.show_notice(notice, "warning")
+        self._override.setVisible(not model.template)
+        words = [text for caution in model.cautions() for text in caution]
+        self.show_notice(Notice(words[0], " ".join(words[1:])) if words else None, "warning")

@@ -30,7 +30,8 @@ def find_changes(old: str, new: str) -> list[Change]:
     for step in Levenshtein.opcodes(old_words, new_words, score_hint=64):
         if step.tag == "equal":
             continue
-        if not stretches or stretches[-1][1] != old_at[step.src_start]:
+        # Spaces that happen to line up do not make a rewritten sentence the model's.
+        if not stretches or old[stretches[-1][1] : old_at[step.src_start]].strip(" "):
             stretches.append([old_at[step.src_start], 0, new_at[step.dest_start], 0])
         stretches[-1][1::2] = old_at[step.src_end], new_at[step.dest_end]
 

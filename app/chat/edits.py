@@ -26,6 +26,7 @@ def revise(reply: Reply, channel: Channel, changes: list[Change]) -> Reply:
 
 def cut(reply: Reply, channel: Channel, index: int) -> Reply:
     """Drop all that follows a character index in a pane, so that the model goes on from there."""
+    index = min(index, len(reply.text(channel)))
     reply = _editable(reply, channel, [Change(index, index, "")])
     edit = _Assembly(reply)
     edit.keep(0, _byte_offsets(reply, channel, [index])[0])
@@ -92,7 +93,7 @@ def _editable(reply: Reply, channel: Channel, changes: list[Change]) -> Reply:
     index = 0
     for passage in reply.passages(channel):
         start, index = index, index + len(passage.text)
-        if passage.is_gap and any(c.start < index and c.end > start for c in changes):
+        if passage.is_gap and any(c.start <= index and c.end >= start for c in changes):
             return reframe(reply, _frame_of(reply))
     return _in_order(reply)
 
@@ -107,7 +108,7 @@ def _byte_offsets(reply: Reply, channel: Channel, indexes: list[int]) -> list[in
     passage = next(remaining)
     first, at, offset = 0, 0, passage.start
     for index in indexes:
-        while index > first + len(passage.text) or passage.is_gap:
+        while index > first + len(passage.text):
             first = at = first + len(passage.text)
             passage = next(remaining)
             offset = passage.start
@@ -153,8 +154,6 @@ class _Assembly:
 
         tokens = source.tokens
         first = bisect_left(tokens, start + after_change, key=lambda token: token.start)
-        if start == shift == 0 and not after_change:
-            first = 0
         last = bisect_right(tokens, end - before_change, key=lambda token: token.end)
         while after_change and first < last and self._inside_character(tokens[first].start):
             first += 1

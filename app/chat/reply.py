@@ -77,7 +77,7 @@ class Span(NamedTuple):
 
 
 class Token(NamedTuple):
-    """A sampled token. It can straddle spans, and a healed one can start before the reply does."""
+    """A sampled token. It can straddle spans."""
 
     id: int
     start: int
@@ -106,7 +106,8 @@ class Growth:
     """One token's worth of change."""
 
     data: bytes
-    token: Token
+    token: Token | None
+    """None for a healed token that starts before the reply does."""
     labels: list[Label]
     phase: Phase
 
@@ -175,7 +176,8 @@ class Reply:
 
     def grow(self, growth: Growth) -> None:
         self.append(growth.data, Author.MODEL, Channel.UNSETTLED)
-        self.tokens.append(growth.token)
+        if growth.token:
+            self.tokens.append(growth.token)
         self.settle(growth.labels, growth.phase)
 
     def _add_span(self, span: Span) -> None:

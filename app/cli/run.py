@@ -29,8 +29,8 @@ def run(options: argparse.Namespace) -> int:
     with _stop_on_interrupt() as stop:
         loaded = model.load(file, settings, show_progress, stop)
         with closing(loaded.engine) as engine:
-            if engine.placement.why_no_gpu and settings.gpu_layers != 0:
-                note(f"Running on the CPU. {engine.placement.why_no_gpu}")
+            for caution in loaded.cautions():
+                note(" ".join(caution))
             draft = inputs.draft(loaded.dialect(settings))
             for number in range(options.count):
                 seed = None if settings.seed is None else (settings.seed + number) % (MAX_SEED + 1)

@@ -58,6 +58,8 @@ class Engine(Protocol):
     """Used by one thread at a time."""
 
     context_size: int
+    trained_context: int
+    """Past this many tokens, the model is likely to write nonsense."""
     placement: Placement
 
     def generate(

@@ -26,6 +26,7 @@ class LocalEngine:
         self._vocabulary = vocabulary
         self.context = context
         self.context_size = context_size
+        self.trained_context: int = llama.llama_model_n_ctx_train(model) or context_size
         self.placement = placement
 
     def close(self) -> None:

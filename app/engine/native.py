@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,11 +52,11 @@ class Log:
         return regex.sub(r"^\w+: (error loading model: )?", "", " ".join(first.split()))[:300]
 
 
-_listening: list[Log] = []
+_listening: ContextVar[Log | None] = ContextVar("listening", default=None)
 
 
 def _on_log(level: int, text: bytes, _: object) -> None:
-    for log in _listening:
+    if log := _listening.get():
         log.lines.append(text.decode(errors="replace"))
         if level == _ERROR_LEVEL:
             log.errors.append(log.lines[-1])
@@ -63,11 +64,12 @@ def _on_log(level: int, text: bytes, _: object) -> None:
 
 @contextmanager
 def listen() -> Iterator[Log]:
-    _listening.append(log := Log())
+    """What llama.cpp logs on this thread."""
+    token = _listening.set(log := Log())
     try:
         yield log
     finally:
-        _listening[:] = [other for other in _listening if other is not log]
+        _listening.reset(token)
 
 
 def ggml(name: str, result: Any, *arguments: Any) -> Any:

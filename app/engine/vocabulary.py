@@ -5,6 +5,7 @@ import hashlib
 import weakref
 from bisect import bisect_left, bisect_right
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 import regex
@@ -22,6 +23,12 @@ _HTML = regex.compile(
     rb"|code|html|body|img|span|[ou]l|li|div|iframe|footer)>"
 )
 _STRAY_BYTES = regex.compile("([\udc80-\udcff]+)")
+# llama.cpp splits BPE text with std::regex, which recurses at each character of a match and
+# overflows the stack on a long one. This finds where to cut a run of one kind of character.
+_RUNS = (r"[\p{L}\p{M}]", r"\s", r"\p{N}", r"[^ \p{L}\p{N}]")
+_LONG_RUN = regex.compile(
+    "|".join([*(f"{run}{{500}}" for run in _RUNS), *(f"{run}+(*SKIP)(*FAIL)" for run in _RUNS)])
+)
 _GUARD = b"\x01"
 """Takes the space that SentencePiece puts in front of a text, and merges with nothing after it."""
 
@@ -90,6 +97,20 @@ class Vocabulary:
         return [int(t) for t in self.starting_with(text)[:1] if self.piece(int(t)) == text]
 
     def _tokenize(self, text: bytes) -> list[int]:
+        cuts = [0, *self._cuts_in_long_runs(text), len(text)]
+        return [t for start, end in pairwise(cuts) for t in self._tokenize_whole(text[start:end])]
+
+    def _cuts_in_long_runs(self, data: bytes) -> list[int]:
+        if llama.llama_vocab_type(self._vocab) != llama.LLAMA_VOCAB_TYPE_BPE:
+            return []
+        text = to_text(data)
+        ends = [0, *(run.end() for run in _LONG_RUN.finditer(text))]
+        cuts = list(accumulate(len(to_bytes(text[start:end])) for start, end in pairwise(ends)))
+        # A marker ends a run by itself, and has to stay whole.
+        markers = self.markers.find(data) if cuts else ()
+        return sorted(set(cuts).difference(*(range(*marker) for marker in markers)))
+
+    def _tokenize_whole(self, text: bytes) -> list[int]:
         room = 3 * len(text) + 8  # SentencePiece can spell a space as three byte tokens.
         tokens = (llama.llama_token * room)()
         count = llama.llama_tokenize(self._vocab, text, len(text), tokens, room, False, True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from app.chat import edits
 from app.chat.prefill import Prefill
-from app.chat.reply import Author, Channel, Phase, Reply, Token, to_bytes, to_text
+from app.chat.reply import BLOCK_GAP, Author, Channel, Phase, Reply, Token, to_bytes, to_text
 from app.chat.tree import History, Message
 from app.errors import TemplateError, UserError
 from app.formats import harmony
@@ -39,10 +39,13 @@ class Dialect:
         if settings.reasoning_effort:
             template = template.bind(reasoning_effort=settings.reasoning_effort)
         self.template = template.with_thinking(settings.thinking).bind(**settings.variables())
-        markers = (settings.reasoning_open, settings.reasoning_close)
-        if settings.reasoning_open and not settings.reasoning_close.strip():
-            raise UserError("A marker that opens the reasoning needs one that closes it.")
-        self.traits = probe(self.template, *(marker.replace("\\n", "\n") for marker in markers))
+        opens, closes = (
+            marker.replace("\\n", "\n")
+            for marker in (settings.reasoning_open, settings.reasoning_close)
+        )
+        if (opens or closes) and not closes.strip():
+            raise UserError("The marker that closes the reasoning is missing or blank.")
+        self.traits = probe(self.template, opens, closes)
         self.frame = self.traits.frame
         needs_effort = not self.traits.thinks_by_default and not settings.reasoning_effort
         if settings.thinking and needs_effort and self.traits.efforts:
@@ -61,22 +64,17 @@ class Dialect:
         if not settings.thinking and draft.spans_of(Channel.REASONING):
             template = template.with_thinking(True)  # Reasoning that is given has to be read.
         add_reasoning = not self.drops_reasoning and not self.traits.keeps_reasoning
-        renderer = HistoryRenderer(self.frame, self._markers, self._vocabulary)
+        renderer = HistoryRenderer(self.frame, self._tokenizer)
         head, lead = renderer.render(template, settings.system, history, add_reasoning)
         return self._with_bos(head), self._framed(draft, lead)
 
-    def splitter(self, reply: Reply) -> Splitter:
-        """A splitter that stands where the reply does. It settles what it can of the reply."""
+    def resume(self, reply: Reply) -> Splitter:
+        """Settle what can be settled of a reply, and return the splitter that stands at its end."""
         unsettled = reply.spans_of(Channel.UNSETTLED)
         settled = reply.spans[: len(reply.spans) - len(unsettled)]
-        has_template = not self.is_plain_completion
-        splitter = Splitter(
-            self.frame,
-            self._markers,
-            reply.phase,
-            after_markup=settled[-1].channel is Channel.FRAME if settled else has_template,
-            adds_space=bool(self._tokenizer and self._tokenizer.adds_space),
-        )
+        after_header = not self.is_plain_completion and not unsettled
+        after_markup = settled[-1].channel is Channel.FRAME if settled else after_header
+        splitter = Splitter(self.frame, self._markers, reply.phase, after_markup)
         if unsettled:
             labels = splitter.feed(bytes(reply.data[unsettled[0].start :]), markup=True)
             reply.settle(labels, splitter.phase)
@@ -84,11 +82,7 @@ class Dialect:
 
     def opens_with_markup(self, text: str) -> bool:
         """Whether text starts as this model's own replies do, with channel markup."""
-        text, frame = text.lstrip(), self.frame
-        if harmony.speaks(frame):
-            return text.startswith(harmony.MARKERS)
-        openers = (part.strip() for part in (frame.open, frame.direct, frame.switch))
-        return self._without_header(text) != text or text.startswith(tuple(filter(None, openers)))
+        return self._opens_reply(text) or _starts_with(text, self.frame.switch)
 
     def has_markup(self, text: str) -> bool:
         """Whether text holds any of the markers that set reasoning apart from an answer."""
@@ -97,13 +91,20 @@ class Dialect:
     def split_markup(self, text: str) -> Prefill:
         """A reply that was pasted with its markup, as reasoning and answer."""
         # Where the prompt opens the reasoning, a copied reply lacks the opening marker.
-        phase = Phase.OPENING if self.opens_with_markup(text) else Phase.REASONING
+        phase = Phase.OPENING if self._opens_reply(text) else Phase.REASONING
         splitter = Splitter(self.frame, self._markers, phase)
         reply, data = Reply(self.frame), to_bytes(self._without_header(text))
         reply.append(data, Author.USER, Channel.UNSETTLED)
         reply.settle(splitter.feed(data, markup=True) + splitter.finish(), splitter.phase)
         answer = reply.text(Channel.ANSWER) if reply.open_channel is Channel.ANSWER else None
-        return Prefill(reply.text(Channel.REASONING), answer)
+        thoughts = filter(None, (reply.text(Channel.REASONING), reply.text(Channel.TOOL)))
+        return Prefill(BLOCK_GAP.join(thoughts), answer)
+
+    def _opens_reply(self, text: str) -> bool:
+        """Whether text does for itself what a generation prompt may do after the header."""
+        frame = self.frame
+        openers = harmony.MARKERS if harmony.speaks(frame) else (frame.open, frame.direct)
+        return self._without_header(text) != text or _starts_with(text, *openers)
 
     def _check(self, history: History, draft: Reply) -> None:
         messages = [turn for turn in history.turns if isinstance(turn, Message)]
@@ -137,10 +138,10 @@ class Dialect:
     def _opened(self, raw: str, lead: str) -> Reply:
         """A reply that starts as the template has it, and goes on with any raw text."""
         reply = Reply(self.frame, vocabulary=self._vocabulary)
-        if not self.opens_with_markup(raw):
+        if not self._opens_reply(raw):
             reply.append(to_bytes(lead), Author.APP, Channel.UNSETTLED)
         reply.append(to_bytes(self._without_header(raw)), Author.USER, Channel.UNSETTLED)
-        self.splitter(reply)
+        self.resume(reply)
         if self._tokenizer:  # Markers outside the frame, such as <tool_call>, are real ones too.
             data = bytes(reply.data)
             for span in reply.spans:
@@ -159,3 +160,7 @@ class Dialect:
             if text.startswith(header[tag.start() :]):
                 return text[len(header) - tag.start() :]
         return text
+
+
+def _starts_with(text: str, *markups: str) -> bool:
+    return text.lstrip().startswith(tuple(m.strip() for m in markups if m.strip()))

@@ -14,9 +14,10 @@ from app.chat.frame import Frame
 from app.chat.reply import Channel, Reply, Token, to_bytes, to_text
 from app.chat.tree import History, Message
 from app.errors import TemplateError
-from app.formats.markers import TAG, MarkerSet
+from app.formats.markers import TAG
 from app.formats.prompt import Prompt
 from app.formats.template import Messages, Template, assistant_message
+from app.formats.tokenizer import Tokenizer
 
 _SHIELD, _TURN = "\ud800", "\ud801"
 _SIGN = regex.compile(f"{_SHIELD}|{_TURN}([0-9]+){_TURN}")
@@ -24,13 +25,13 @@ _TURN_SIGN = regex.compile(f"{_TURN}([0-9]+){_TURN}")
 
 
 class HistoryRenderer:
-    def __init__(self, frame: Frame, markers: MarkerSet, vocabulary: str) -> None:
-        self._frame = frame
-        self._vocabulary = vocabulary
+    def __init__(self, frame: Frame, tokenizer: Tokenizer | None) -> None:
+        self._frame, self._tokenizer = frame, tokenizer
+        markers = tokenizer.markers if tokenizer else ()
         first_characters = {to_text(marker)[0] for marker in markers} | {"<", "["}
         starts = regex.escape("".join(sorted(c for c in first_characters if not c.isspace())))
-        # Some templates take `/think` for a switch, and would cut it out of `</think>`.
-        self._marker_start = regex.compile(rf"[{starts}]|(?<=[<\[])/")
+        # Some templates take `/think` for a switch, and cut it out of `</think>` or `/thinkpad`.
+        self._marker_start = regex.compile(rf"[{starts}]|/(?=(?:no_)?think)")
 
     def render(
         self, template: Template, system: str, history: History, add_reasoning: bool
@@ -41,7 +42,7 @@ class HistoryRenderer:
             if isinstance(turn, Message):
                 messages.append({"role": turn.role, "content": self._shield(turn.text)})
             else:
-                messages.append(self._assistant(turn, number, add_reasoning))
+                messages.append(self._assistant(turn, number))
         text = template.render(messages, history.started)
         if add_reasoning:
             text = self._add_reasoning(text, history)
@@ -56,12 +57,11 @@ class HistoryRenderer:
     def _shield(self, text: str) -> str:
         return self._marker_start.sub(rf"\g<0>{_SHIELD}", text)
 
-    def _assistant(self, reply: Reply, number: int, add_reasoning: bool) -> dict[str, Any]:
+    def _assistant(self, reply: Reply, number: int) -> dict[str, Any]:
         answer, reasoning = reply.text(Channel.ANSWER), reply.text(Channel.REASONING)
         # After the first visible character, the sign does not get in the way of trimming.
         first = len(answer) - len(answer.lstrip()) + 1
-        needs_sign = answer.strip() or (add_reasoning and reasoning)
-        sign = f"{_TURN}{number}{_TURN}" if needs_sign else ""
+        sign = f"{_TURN}{number}{_TURN}"  # It also keeps a template from refusing an empty answer.
         content = self._shield(answer[:first]) + sign + self._shield(answer[first:])
         return assistant_message(content, self._shield(reasoning))
 
@@ -108,12 +108,18 @@ class HistoryRenderer:
 
     def _sampled_tokens(self, reply: Reply, data: bytes, offset: int) -> list[Token]:
         """The tokens of an answer that the template wrote at `offset`, unless it changed it."""
-        passages = reply.passages(Channel.ANSWER)
-        if reply.vocabulary != self._vocabulary or not passages:
+        passages, tokenizer = reply.passages(Channel.ANSWER), self._tokenizer
+        if not (tokenizer and passages and reply.vocabulary == tokenizer.fingerprint):
             return []
         answer = bytes(reply.data[passages[0].start : passages[-1].end])
         if not data.startswith(answer.strip(), offset):
             return []
         start = passages[0].start + len(answer) - len(answer.lstrip())
         end, shift = start + len(answer.strip()), offset - start
-        return [Token(i, a + shift, b + shift) for i, a, b in reply.tokens if start <= a < b <= end]
+        tokens = [
+            Token(i, a + shift, b + shift) for i, a, b in reply.tokens if start <= a < b <= end
+        ]
+        # SentencePiece's space in the first token belongs after a marker, which may be gone now.
+        if tokens and tokenizer.piece(tokens[0].id) != data[tokens[0].start : tokens[0].end]:
+            del tokens[0]
+        return tokens

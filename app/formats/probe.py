@@ -26,6 +26,7 @@ _KNOWN_MARKERS = {
         "", "Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n", "\n[END FINAL RESPONSE]"
     ),
 }
+_MAX_MARKUP = 300
 _EFFORTS = ("low", "medium", "high")
 
 _SYSTEM, _QUESTION, _THOUGHT, _ANSWER = (f"Zq{word}qZ" for word in ("s", "u", "r", "a"))
@@ -51,16 +52,25 @@ def probe(template: Template, opens: str = "", closes: str = "") -> Traits:
     template = template.with_thinking(True)
     frame = _find_frame(template, Frame(open=opens, switch=closes) if closes else None)
     asked = _after_question(_attempt(template, [_USER]))
+    skips_reasoning = frame.reasons and frame.switch.strip() in asked[len(frame.header) :]
     with_system = _attempt(template, [{"role": "system", "content": _SYSTEM}, _USER])
     two_turns = _attempt(template, [_USER, assistant_message(_ANSWER, _THOUGHT), _USER])
     return Traits(
-        frame,
+        _bounded(frame),
         keeps_reasoning=_THOUGHT in two_turns,
         drops_system=bool(with_system) and _SYSTEM not in with_system,
         efforts=_find_efforts(template),
-        thinks_by_default=not frame.reasons
-        or frame.switch.strip() not in asked[len(frame.header) :],
+        thinks_by_default=not skips_reasoning,
     )
+
+
+def _bounded(frame: Frame) -> Frame:
+    """A frame leaves the sandbox and becomes a grammar, so it is as untrusted as its template."""
+    if max(len(frame.open), len(frame.switch)) > _MAX_MARKUP:
+        raise TemplateError(f"The reasoning markers are over {_MAX_MARKUP} characters long.")
+    if regex.search(r"\p{Cs}", frame.header + frame.open + frame.switch + frame.end):
+        raise TemplateError("The chat template wrote text that is not valid Unicode.")
+    return replace(frame, header=frame.header[-_MAX_MARKUP:], end=frame.end[:_MAX_MARKUP])
 
 
 def _attempt(template: Template, messages: Messages, generate: bool = True) -> str:

@@ -39,14 +39,14 @@ class Prompt:
     def tokenize(self, tokenizer: Tokenizer) -> Tokenized:
         """Whatever was not sampled is tokenised in stretches as long as possible, without seams."""
         tokens: list[int] = []
-        position = 0
+        position, continuing = 0, False
         for token in self.sampled:
             if position < token.start:
-                for stretch in self._stretches(tokenizer, position, token.start):
+                for stretch in self._stretches(tokenizer, position, token.start, continuing):
                     tokens += stretch
             tokens.append(token.id)
-            position = token.end
-        stretches = self._stretches(tokenizer, position, len(self.data))
+            position, continuing = token.end, not tokenizer.is_marker(token.id)
+        stretches = self._stretches(tokenizer, position, len(self.data), continuing)
         tokens += [token for stretch in stretches for token in stretch]
         return Tokenized(tokens, *self._loose_end(tokenizer, stretches[-1]))
 
@@ -58,7 +58,9 @@ class Prompt:
             (start, end) for start, end in found if start in sampled or not self._is_text(start)
         ]
 
-    def _stretches(self, tokenizer: Tokenizer, start: int, end: int) -> list[list[int]]:
+    def _stretches(
+        self, tokenizer: Tokenizer, start: int, end: int, continuing: bool
+    ) -> list[list[int]]:
         """llama.cpp matches some markers whatever it is told, so text is cut inside each one."""
         data = self.data[start:end]
         cuts = [
@@ -67,7 +69,7 @@ class Prompt:
             if self._is_text(start + marker)
         ]
         return [
-            tokenizer.encode(data[first:last], continuing=start + first > 0)
+            tokenizer.encode(data[first:last], continuing or first > 0)
             for first, last in pairwise([0, *cuts, len(data)])
         ]
 

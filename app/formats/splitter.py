@@ -80,10 +80,9 @@ class Splitter:
         vocabulary: MarkerSet,
         phase: Phase = Phase.OPENING,
         after_markup: bool = True,
-        adds_space: bool = False,
     ) -> None:
         self._language = _language(frame, vocabulary)
-        self._padding = self._language.grammar.padding + (" " if adds_space else "")
+        self._padding = self._language.grammar.padding
         self._after_markup = after_markup
         self._held = ""
         self._labels: list[Label] = []

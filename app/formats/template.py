@@ -8,7 +8,11 @@ from typing import Any, Self
 from app.errors import TemplateError
 from app.formats.sandbox import sandbox
 
-PLAIN_COMPLETION = "{{ messages | map(attribute='content') | join('\\n\\n') }}"
+PLAIN_COMPLETION = (
+    "{% for m in messages %}"
+    "{{ '\\n\\n' if m.role != 'assistant' and not loop.first }}{{ m.content }}"
+    "{% endfor %}"
+)
 """For a model that has no template: it continues the text of the chat."""
 
 _REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
@@ -33,7 +37,7 @@ class Template:
     variables: str = "{}"
     """JSON, so that a template can be a key in a cache."""
 
-    def bind(self, **variables: Any) -> Self:
+    def bind(self, /, **variables: Any) -> Self:
         return replace(self, variables=json.dumps({**json.loads(self.variables), **variables}))
 
     def with_thinking(self, on: bool) -> Self:

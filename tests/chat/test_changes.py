@@ -12,6 +12,7 @@ from app.chat.changes import Change, find_changes
         ("I choose red.", "I choose reddish.", [Change(12, 12, "dish")]),
         ("a b c d e", "x b c d y", [Change(0, 1, "x"), Change(8, 9, "y")]),
         ("我选择红色", "我选择紫色", [Change(3, 4, "紫")]),
+        ("I like a red car.", "We want and need it.", [Change(0, 16, "We want and need it")]),
         ("same", "same", []),
     ],
 )

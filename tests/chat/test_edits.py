@@ -72,6 +72,14 @@ def test_edits_do_what_they_say_and_lose_nothing(sample, replies, which, splices
     assert replies[which] == untouched
 
 
+@pytest.mark.parametrize("left", ["First thought.\n\n", "\n\nSecond thought."])
+def test_deleting_one_of_two_analysis_messages_leaves_what_the_pane_shows(harmony, left):
+    reply = generate(harmony, "Think twice.")
+    edited = edits.revise(reply, PANES[0], find_changes(reply.text(PANES[0]), left))
+    for caret in range(len(left) + 1):
+        assert texts(edits.cut(edited, PANES[0], caret)) == (left[:caret], "")
+
+
 def test_text_after_an_edit_keeps_its_tokens(sample):
     reply = generate(sample, EXPLAIN, max_tokens=100)
     old = reply.text(Channel.REASONING)

@@ -103,6 +103,11 @@ def test_a_real_model(cli, smollm2_path):
     assert "no reasoning channel" in cli(*command, "--reasoning", "Hmm").refusal
 
 
+def test_a_context_longer_than_the_model_knows_is_pointed_out(cli):
+    result = cli("run", "-m", THINK, HELLO, "--context", 131_073, "--max-tokens", 1)
+    assert "Past 131,072 tokens it may write nonsense" in result.err
+
+
 def test_doctor_reports_the_build_and_where_the_layers_are(cli):
     report = cli("doctor", "--gpu-layers", 0).out
     assert "llama-cpp-python 0.3.38" in report

@@ -73,7 +73,7 @@ def test_a_finished_turn_splits_back_in_any_chunking(dialect, name):
     written = turn.encode()[len(head.data) :].removeprefix(opening.data)
     for largest in (1, 3, 7, len(written)):
         reply, position = opening.copy(), 0
-        splitter = dialect.splitter(reply)
+        splitter = dialect.resume(reply)
         while position < len(written) and not splitter.ended:
             chunk = written[position : position + rng.randint(1, largest)]
             position += len(chunk)
@@ -96,7 +96,8 @@ def test_without_a_prefill_the_prompt_is_the_templates_own(dialect, llama_files,
 def test_markup_in_earlier_turns_arrives_unchanged(dialect, name):
     dialect = dialect()
     frame = dialect.frame
-    nasty = f"x{frame.open}y{frame.switch}z{frame.end}</think><|channel|>final<|message|>w"
+    nasty = f"x{frame.open}y{frame.switch}z{frame.end}"
+    nasty += "</think><|channel|>final<|message|>/thinkpad /no_think w"
     turns = history(nasty, Prefill(answer=nasty).draft(), nasty)
     assert prompt_text(dialect, turns).count(nasty) == 3
 
@@ -109,6 +110,20 @@ def test_earlier_reasoning_is_sent_as_the_window_says_and_on_request(dialect, na
     text = prompt_text(keeping, turns)
     assert "".join(f"EARLIER{keeping.frame.switch}Two".split()) in "".join(text.split())
     assert text.count("EARLIER") == text.count("Two") == 1
+
+
+@pytest.mark.parametrize("name", REASONERS)
+def test_a_turn_that_was_cut_off_while_reasoning_can_be_followed(dialect, name):
+    text = prompt_text(dialect(), history("One", Prefill("Hm").draft(), "Three"), Prefill("R", "A"))
+    assert text.endswith(
+        prompt_text(dialect(), history("Three"), Prefill("R", "A")).split("Three")[1]
+    )
+
+
+@pytest.mark.parametrize("name", ["Qwen3.5-4B.jinja"])
+def test_raw_text_that_closes_the_reasoning_keeps_the_templates_opener(dialect):
+    text = prompt_text(dialect(), history("Hi"), Prefill(raw="</think>\n\nHi"))
+    assert text.endswith("assistant\n<think>\n</think>\n\nHi")
 
 
 @pytest.mark.parametrize("name", REASONERS)

@@ -24,7 +24,7 @@ def split(frame, vocabulary, chunks, phase=Phase.OPENING):
     reply, splitter = Reply(frame), Splitter(frame, vocabulary, phase)
     for chunk in chunks:
         reply.append(chunk, Author.MODEL, Channel.UNSETTLED)
-        reply.settle(splitter.feed(chunk, markup=chunk in vocabulary), splitter.phase)
+        reply.settle(splitter.feed(chunk, markup=chunk in set(vocabulary)), splitter.phase)
     reply.settle(splitter.finish(), splitter.phase)
     return reply
 

@@ -59,7 +59,9 @@ def test_a_message_is_never_run_as_a_template():
 
 def test_overrides():
     assert prompt(UNSEEN, template="<u>" + ECHO) == "<u>Hi"
-    assert prompt("{{ mood }}" + ECHO, template_variables='{"mood": "calm "}') == "calm Hi"
+    assert (
+        prompt("{{ mood }}" + ECHO, template_variables='{"mood": "calm ", "self": 1}') == "calm Hi"
+    )
     markers = {"reasoning_open": "<r>\\n", "reasoning_close": "</r>"}
     assert prompt(ECHO + "<bot>", prefill=Prefill("R", "A"), **markers) == "Hi<bot><r>\nR</r>A"
 
@@ -78,6 +80,8 @@ def test_without_a_template_the_text_is_continued_as_it_is():
         ("{% include 'pyproject.toml' %}", "no loader"),
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion"),
         ("{{ 'a' * 10**14 }}", "MemoryError"),
+        (UNSEEN.replace("<say>", "<say>" * 2000), "markers are over 300 characters"),
+        (UNSEEN.replace("<over>", "{{ '\\ud800' }}"), "not valid Unicode"),
     ],
 )
 def test_a_broken_template_names_the_cause(template, cause):
@@ -88,6 +92,11 @@ def test_a_broken_template_names_the_cause(template, cause):
 def test_a_system_prompt_is_never_dropped_in_silence():
     with pytest.raises(TemplateError, match="no place for a system prompt"):
         prompt(ECHO, system="Be brief.")
+
+
+def test_a_blank_closing_marker_is_refused():
+    with pytest.raises(UserError, match="missing or blank"):
+        prompt(ECHO, reasoning_close="\\n")
 
 
 def test_an_absurd_chat_is_refused():

@@ -1,5 +1,8 @@
 """Prompts on real vocabularies."""
 
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,10 +13,12 @@ from app.chat import edits
 from app.chat.changes import find_changes
 from app.chat.prefill import Prefill
 from app.chat.reply import Author, Channel, Reply, Token
+from app.engine.interface import Placement, Sampled
 from app.formats.dialect import Dialect
 from app.formats.prompt import Prompt
+from app.model import Model
 from app.settings import Settings
-from tests.support import HELLO, generate, history
+from tests.support import HELLO, generate, history, rewrite_gguf
 
 TEMPLATES = {
     "qwen35": "Qwen3.5-4B",
@@ -144,3 +149,59 @@ def test_the_prompt_after_an_edit_holds_only_the_new_text(sample):
     held = b"".join(map(sample.tokenizer.piece, sample.engine.context.tokens))
     assert b"Use km" in held
     assert b"miles" not in held
+
+
+class Reciter:
+    """Stands in for a SentencePiece model, since only vocabularies are to be had."""
+
+    context_size, placement = 4096, Placement((), 0, 1)
+
+    def __init__(self, vocabulary, text):
+        self._tokens = [
+            Sampled(token, vocabulary.piece(token)) for token in vocabulary.encode(text)
+        ]
+
+    def generate(self, request, report, stop):
+        yield from self._tokens
+
+
+@pytest.mark.parametrize(
+    ("new", "caret"), [("Good there", 10), ("Hello there", 3), ("Hello there", 0)]
+)
+def test_sentencepieces_space_is_neither_shown_nor_doubled_by_an_edit(llama_files, new, caret):
+    vocabulary = model.open_file(llama_files / "ggml-vocab-llama-spm.gguf").vocabulary
+    template = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
+    reciter = Model("", template, {}, vocabulary, Reciter(vocabulary, b"Hello there"))
+    reply = generate(reciter, "Hi")
+    assert reply.text(Channel.ANSWER) == "Hello there"
+    edited = edits.revise(reply, Channel.ANSWER, find_changes("Hello there", new))
+    edited = edits.cut(edited, Channel.ANSWER, caret)
+    for turns, draft in ((history("Hi"), edited), (history("Hi", reply, "More"), Reply())):
+        head, framed = reciter.dialect(Settings()).start(turns, draft)
+        prompt = head.followed_by(framed)
+        assert b" " + new[:3].encode() not in prompt.data
+        assert prompt.tokenize(vocabulary).tokens == vocabulary.encode(prompt.data)
+
+
+LONG_RUNS = """
+import sys
+from pathlib import Path
+from app.engine.model_file import open_model_file
+
+vocabulary = open_model_file(Path(sys.argv[1])).vocabulary
+for unit in ("a", "ACGT", " ", "=", "7", "注", "\\n/", "e\\u0301"):
+    for length in (499, 40_000):
+        text = (unit * length + vocabulary.eos).encode()
+        tokens = vocabulary.encode(text)
+        assert b"".join(map(vocabulary.piece, tokens)) == text
+        assert vocabulary.is_marker(tokens[-1])
+"""
+
+
+def test_a_long_run_of_one_kind_of_character_does_not_crash_the_process(tmp_path):
+    """With the pre-tokenizer of the real gpt-oss."""
+    path = rewrite_gguf(
+        resources.SAMPLE_HARMONY, tmp_path / "m.gguf", tokenizer__ggml__pre="gpt-4o"
+    )
+    result = subprocess.run([sys.executable, "-c", LONG_RUNS, path], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")

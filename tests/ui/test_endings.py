@@ -56,8 +56,8 @@ def test_a_full_context_offers_to_make_room(app):
     assert "The context of 250 tokens is full" in app.reply.banner.text
     assert "Continue" not in app.buttons()
     assert "New chat" in app.buttons(app.reply)
-    while "Double the context" in app.buttons():
-        app.click("Double the context")
+    while "Enlarge the context" in app.buttons():
+        app.click("Enlarge the context")
     assert (app.panes[1], app.reply.position.isVisible()) == (EXPLANATION, False)
 
 

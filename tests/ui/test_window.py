@@ -119,6 +119,28 @@ def test_loading_shows_progress_and_can_be_stopped(empty, monkeypatch):
     assert "Try the sample" in empty.buttons()
 
 
+def test_a_reload_that_was_stopped_is_taken_up_by_the_next_message(app):
+    models = app.session.models
+    app.session.preferences.set(context=512)
+    app.until(lambda: models.busy or models.model.engine.context_size == 512)
+    models.stop()
+    app.settle()
+    app.send(HELLO)
+    assert (app.panes, models.model.engine.context_size) == (GREETING, 512)
+
+
+def test_the_last_good_file_and_the_last_settings_win_whatever_overlaps(empty, tmp_path):
+    models, preferences = empty.session.models, empty.session.preferences
+    empty.open(resources.SAMPLE_THINK)
+    preferences.set(context=512)
+    empty.open(tmp_path / "missing.gguf")
+    assert (models.model.name, models.model.engine.context_size) == ("sample-think", 512)
+    models.open(resources.SAMPLE_HARMONY)
+    preferences.set(threads=1)
+    empty.settle()
+    assert models.model.name == "sample-harmony"
+
+
 def test_a_message_sent_while_loading_waits_for_the_model(empty):
     empty.click("Try the sample", wait=False)
     empty.send(HELLO)

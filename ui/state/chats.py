@@ -88,7 +88,7 @@ class Chats(QObject):
         self._start(node.parent, node.reply, place)
 
     def enlarge_context(self, node: Node) -> None:
-        self._preferences.set(context=2 * self._models.require().engine.context_size)
+        self._preferences.set(context=self._models.larger_context)
         self.continue_reply(node)
 
     # Editing
@@ -133,12 +133,17 @@ class Chats(QObject):
     def _branch(self, node: Node, draft: Reply) -> None:
         parent, draft = node.parent, replace(draft, record=None)
         assert parent is not None
+        used = self._edited_texts(node)
 
         def place(reply: Reply) -> Node:
-            self.close_edit(node)
+            if self._edited_texts(node) == used:  # Whatever was typed since then stays open.
+                self.close_edit(node)
             return parent.add(reply, draft)
 
         self._start(parent, draft, place)
+
+    def _edited_texts(self, node: Node) -> list[str]:
+        return list(self.reply_edits[node].texts.values()) if node in self.reply_edits else []
 
     def _start(self, parent: Node, draft: Reply, place: _Place, *new: Message) -> None:
         async def generate(chat: Chat) -> None:
@@ -156,8 +161,8 @@ class Chats(QObject):
         self, chat: Chat, parent: Node, draft: Reply, place: _Place, *new: Message
     ) -> None:
         models = self._models
-        async with models.turn(interrupt=not models.loading) as stop:
-            model, settings = models.require(), self._preferences.checked()
+        async with models.turn() as (model, stop):
+            settings = self._preferences.checked()
             history = self._history(chat, parent, *new)
             # Continuing with the same seed gives the text that an uncut reply would have had.
             seed = draft.record.seed if draft.record and settings.seed is None else None
@@ -167,6 +172,8 @@ class Chats(QObject):
             if stop.is_set():
                 raise StoppedError
             node = self.running = place(generation.opening)
+            if node in self.reply_edits:  # It was typed in while it waited to be continued.
+                stop.set()
             # The engine starts first, and reads the prompt while the widgets are being built.
             finished = models.engine_thread.stream(
                 partial(generation.run, stop=stop), partial(self._apply, node)

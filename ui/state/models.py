@@ -1,8 +1,8 @@
 """Which model is loaded, and what the engine is busy with."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 _SAMPLES = resources.SAMPLE_THINK.resolve().parent
 
+_Wanted = tuple["ModelFile", dict[str, object]]
+"""A file, and the settings that take a load to change."""
+
 
 class Models(QObject):
     changed = Signal()
@@ -39,15 +42,16 @@ class Models(QObject):
         self._preferences, self._tasks = preferences, tasks
         self.engine_thread = Worker("engine")
         self.prompt_thread = Worker("prompts")
-        """Renders and tokenises, so that neither waits for the engine."""
+        """Opens files, renders and tokenises, so that none of it waits for the engine."""
         self.file: ModelFile | None = None
         """It stays when its weights fail to load, so that other settings can be tried."""
         self.model: Model | None = None
         self.dialect: Dialect | None = None
         """None while there is no model, or its template is broken."""
         self.progress: Progress | None = None
-        self._loaded_with: dict[str, object] | None = None
-        self._turn = asyncio.Lock()
+        self._requested: _Wanted | None = None
+        self._in_memory: _Wanted | None = None
+        self._opening, self._engine = asyncio.Lock(), asyncio.Lock()
         self._stops: list[Event] = []
         self._loads = 0
         preferences.changed.connect(self._follow_settings)
@@ -64,6 +68,13 @@ class Models(QObject):
     def is_sample(self) -> bool:
         return self.file is not None and self.file.path.resolve().parent == _SAMPLES
 
+    @property
+    def larger_context(self) -> int | None:
+        """The next context size up, unless the model was not trained for more."""
+        engine = self.require().engine
+        size = min(2 * engine.context_size, engine.trained_context)
+        return size if size > engine.context_size else None
+
     def require(self) -> Model:
         if self.model is None:
             raise UserError("Open a model first.")
@@ -76,29 +87,25 @@ class Models(QObject):
             self._tasks.start(self.engine_thread.call(_import_engine))
 
     def open(self, path: Path) -> None:
-        self._loads += 1
-        self._tasks.start(self._load(path))
+        self._start_loading(self._open(path))
 
     def stop(self) -> None:
         for stop in self._stops:
             stop.set()
 
     @asynccontextmanager
-    async def turn(self, interrupt: bool) -> AsyncIterator[Event]:
-        """Sole use of the engine, with the flag that Stop sets."""
-        if interrupt:
+    async def turn(self) -> AsyncIterator[tuple[Model, Event]]:
+        """Sole use of the model, and the flag that Stop sets.
+
+        It waits for a model that is loading, but interrupts a reply.
+        """
+        if not self.loading:
             self.stop()
-        self._stops.append(stop := Event())
-        self.changed.emit()
-        try:
-            async with self._turn:
-                if stop.is_set():
-                    raise StoppedError
-                yield stop
-        finally:
-            self._stops.remove(stop)
-            self.report(None)
-            self.changed.emit()
+        async with self._opening:
+            pass
+        with self._stoppable() as stop:
+            async with self._engine:
+                yield await self._ensure_loaded(stop), stop
 
     def report(self, progress: Progress | None) -> None:
         if progress != self.progress:
@@ -110,44 +117,77 @@ class Models(QObject):
         self.engine_thread.close()
         self.prompt_thread.close()
 
-    async def _load(self, path: Path | None) -> None:
-        """Without a path, load the same file again."""
+    @contextmanager
+    def _stoppable(self) -> Iterator[Event]:
+        self._stops.append(stop := Event())
+        self.changed.emit()
         try:
-            async with self.turn(interrupt=True) as stop:
-                self.report(Progress("Loading the model", 0))
-                if path:  # A bad file is refused here, and leaves the current model in place.
-                    opened = await self.engine_thread.call(lambda: model.open_file(path))
-                    if stop.is_set():
-                        return
-                    self.file, self._loaded_with = opened, None
-                    self._preferences.use_model(path.resolve())
-                file, settings = self.file, self._preferences.settings
-                assert file is not None
-                await self._unload()
-                self._loaded_with = settings.of(Group.MODEL)
-                load = partial(model.load, file, settings, stop=stop)
-                self.model = await self.engine_thread.stream(load, self._report_last)
-                self.loaded.emit()
-                self._tasks.start(self.engine_thread.call(file.vocabulary.prepare_healing))
+            yield stop
         finally:
-            self._loads -= 1
+            self._stops.remove(stop)
+            self.report(None)
             self.changed.emit()
-        await self._learn_dialect()
+
+    def _start_loading(self, work: Coroutine[None, None, None]) -> None:
+        async def counted() -> None:
+            try:
+                await work
+            finally:
+                self._loads -= 1
+                self.changed.emit()
+
+        self._loads += 1
+        self._tasks.start(counted())
+
+    async def _open(self, path: Path) -> None:
+        """A bad file is refused here, and disturbs nothing."""
+        async with self._opening:
+            with self._stoppable() as stop:
+                self.report(Progress("Loading the model", 0))
+                file = await self.prompt_thread.call(partial(model.open_file, path))
+            if not stop.is_set():
+                self.file = file
+                self._preferences.use_model(path.resolve())
+                self._follow_settings()
+
+    def _wanted(self) -> _Wanted | None:
+        return (self.file, self._preferences.settings.of(Group.MODEL)) if self.file else None
+
+    async def _load(self) -> None:
+        async with self.turn():
+            pass
+
+    async def _ensure_loaded(self, stop: Event) -> Model:
+        """So a load that was stopped or failed is tried again by the next reply."""
+        if stop.is_set():
+            raise StoppedError
+        wanted, settings = self._wanted(), self._preferences.settings
+        if wanted and wanted != self._in_memory:
+            file = wanted[0]
+            self.report(Progress("Loading the model", 0))
+            await self._unload()
+            load = partial(model.load, file, settings, stop=stop)
+            self.model = await self.engine_thread.stream(load, self._report_last)
+            self._in_memory = wanted
+            self.report(None)
+            self.loaded.emit()
+            self._tasks.start(self._learn_dialect())
+            self._tasks.start(self.engine_thread.call(file.vocabulary.prepare_healing))
+        return self.require()
 
     def _report_last(self, reports: list[Progress]) -> None:
         self.report(reports[-1])
 
     async def _unload(self) -> None:
-        loaded, self.model, self.dialect = self.model, None, None
+        loaded, self.model, self.dialect, self._in_memory = self.model, None, None, None
         if loaded:
             await self.engine_thread.call(loaded.engine.close)
 
     def _follow_settings(self) -> None:
-        wanted = self._preferences.settings.of(Group.MODEL)
-        if self._loaded_with not in (None, wanted):
-            self._loaded_with = wanted
-            self._loads += 1
-            self._tasks.start(self._load(None))
+        if self._wanted() != self._requested:
+            self._requested = self._wanted()
+            self.stop()
+            self._start_loading(self._load())
         elif self.model:
             self._tasks.start(self._learn_dialect())
 

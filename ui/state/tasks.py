@@ -27,9 +27,8 @@ class Tasks(QObject):
 
     async def finish(self, hurry: Callable[[], None]) -> None:
         while self._running:
-            await asyncio.sleep(0)  # Tasks that were only just created get to where they can stop.
-            hurry()
-            await asyncio.gather(*self._running)
+            hurry()  # Again and again, since a task can still be on its way to where it can stop.
+            await asyncio.wait(self._running, timeout=0.05)
 
     async def _guarded(self, work: Coroutine[None, None, None]) -> None:
         try:

@@ -6,7 +6,7 @@ from enum import Enum
 class Command(Enum):
     CONTINUE = ("Continue", "Ctrl+G")
     ANSWER_NOW = ("Answer now", "Ctrl+Shift+A")
-    ENLARGE_CONTEXT = ("Double the context", "")
+    ENLARGE_CONTEXT = ("Enlarge the context", "")
     RETRY = ("Retry", "Ctrl+R")
     NEW_ANSWER = ("New answer", "Ctrl+Shift+R")
     EDIT = ("Edit", "F2")

@@ -100,7 +100,8 @@ class ReplyView(TurnView):
         offers[Command.EDIT] = self._start_edit
         offers[Command.RETRY] = partial(chats.retry, node)
         if self._context_is_full():
-            offers[Command.ENLARGE_CONTEXT] = partial(chats.enlarge_context, node)
+            if self._session.models.larger_context:
+                offers[Command.ENLARGE_CONTEXT] = partial(chats.enlarge_context, node)
             return offers
         if reply.ending and reply.ending.stop is not Stop.END:
             offers[Command.CONTINUE] = partial(chats.continue_reply, node)
