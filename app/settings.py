@@ -39,10 +39,13 @@ class Spec:
     high: float = _MAX_TOKENS
     unset: str = ""
     """What leaving the setting empty means."""
+    choices: tuple[str, ...] = ()
 
     def check(self, value: object) -> None:
         if self.kind is Kind.SWITCH:
             valid, wanted = isinstance(value, bool), "true or false"
+        elif self.choices:
+            valid, wanted = value in ("", *self.choices), f"one of {', '.join(self.choices)}"
         elif self.kind in (Kind.LINE, Kind.TEXT):
             valid, wanted = isinstance(value, str), "text"
         else:
@@ -59,6 +62,8 @@ class Spec:
 
     def parse(self, text: str) -> object:
         """The value that typed text stands for. Nonsense is passed on for `check` to name."""
+        if self.choices:
+            return text.strip().lower()
         if self.kind not in (Kind.INTEGER, Kind.NUMBER):
             return text
         try:
@@ -111,6 +116,7 @@ class Settings:
     reasoning_effort: str = _setting(
         "", Group.REASONING, "Reasoning effort", Kind.LINE,
         "Such as low, medium or high, where the model has it.", unset="Default",
+        choices=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     )  # fmt: skip
     reasoning_budget: int | None = _setting(
         None, Group.REASONING, "Reasoning budget", Kind.INTEGER,

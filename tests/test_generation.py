@@ -157,7 +157,7 @@ def test_a_full_context_cuts_the_reply(sample_path):
         reply = generate(small, EXPLAIN)
         assert reply.ending == Ending(Stop.CONTEXT, 150)
         assert reply.record.prompt_tokens + reply.record.generated_tokens == 150
-        assert "context of 150 tokens is full" in ending_notice(reply).detail
+        assert "context of 150 tokens filled up" in ending_notice(reply).detail
         assert ending_notice(generate(small, "word " * 300)).headline == "No room to reply."
 
 

@@ -14,6 +14,7 @@ from app.settings import Sampling, Settings
         ({"max_tokens": 0}, "Token budget"),
         ({"max_tokens": None}, "Token budget"),
         ({"max_tokens": 10**400}, "Token budget"),
+        ({"reasoning_effort": "8"}, "one of none, minimal, low"),
         ({"seed": True}, "Seed"),
         ({"thinking": "yes"}, "Thinking must be true or false"),
         ({"template_variables": "[1]"}, "JSON object"),

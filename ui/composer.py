@@ -88,8 +88,6 @@ class Composer(QFrame):
             self.send_text(self.message.text)
 
     def send_text(self, text: str) -> None:
-        if self._chats.generating:
-            return
         prefill = self.prefill()
         sent = {
             self.message: text,
@@ -123,7 +121,8 @@ class Composer(QFrame):
         # Reasoning that was typed for another model stays in view until the user removes it.
         self._pair.show_reasoning(self._reasons or bool(self.reasoning.text))
         self._raw_pane.setVisible(is_raw)
-        self.think_first.setVisible(is_open and not is_raw and self._reasons)
+        self.think_first.setVisible(is_open and self._reasons)
+        self.think_first.setEnabled(not is_raw)
         self.raw.setVisible(is_open)
         self.hint.show_text(_describe(self.prefill(), self._reasons) if is_open else "")
         self.stop_button.setVisible(self._models.busy)

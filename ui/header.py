@@ -7,11 +7,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QMenu, QProgressBar, QPushButton
 
-from app.chat.reply import Reply
 from ui.state.session import Session
-from ui.widgets import STRETCH, button, label, panel, row, set_role
+from ui.widgets import Aside, button, label, panel, row, set_role
 
-_ROOM_FOR_EXTRAS = 720
+_ROOMY = 720
 
 
 def _menu_button(name: str, menu: QMenu) -> QPushButton:
@@ -37,52 +36,55 @@ class Header(QFrame):
         self.progress = panel(row(self._task, self._bar))
         self.reasoning_menu = QMenu("&Reasoning", self)
         self._reasoning_button = _menu_button("Reasoning", self.reasoning_menu)
-        self._reasoning_label = label("Reasoning", "muted")
-        self._reasoning = panel(row(self._reasoning_label, self._reasoning_button))
-        self._context = label(role="muted")
-        self._context.setMinimumWidth(1)
+        self._reasoning = panel(row(label("Reasoning", "muted"), self._reasoning_button))
+        self.context = Aside(Qt.AlignmentFlag.AlignRight)
         settings = button("Settings", toggle_settings)
         self.setLayout(
             row(
-                *(self.model_button, self.device, self.progress, STRETCH),
-                *(self._reasoning, self._context, settings),
+                *(self.model_button, self.device, self.progress, self.context),
+                *(self._reasoning, settings),
                 spacing=10,
                 margins=(18, 9, 18, 9),
             )
         )
         for signal in (self._models.changed, self._preferences.changed, self._chats.path_changed):
             signal.connect(self._refresh)
+        self._chats.node_changed.connect(self._show_context)
         self._models.progressed.connect(self._show_progress)
         self._refresh()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        for extra in (self._context, self._reasoning_label):
-            extra.setVisible(self.width() >= _ROOM_FOR_EXTRAS)
+        self._show_name()
+        self._show_context()
 
-    def _refresh(self) -> None:
+    def _show_name(self) -> None:
         file, model = self._models.file, self._models.model
         name = file.path.stem if file and (model or self._models.loading) else "Choose a model"
         if file and model and file.quantisation.lower() not in name.lower():
             name += f"  {file.quantisation}"
-        name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 220)
+        room = 260 if self.width() >= _ROOMY else 100
+        name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)
         self.model_button.setText(f"{name.replace('&', '&&')} ▾")
+
+    def _refresh(self) -> None:
+        model = self._models.model
         if model:
             placement = model.engine.placement
             self.device.setText(f"● {placement.summary}")
             self.device.setToolTip(placement.why_no_gpu or placement.device)
             role = "good" if placement.gpus else "caution" if placement.why_no_gpu else "muted"
             set_role(self.device, role)
-        self._context.setText(
-            f"Context {self._tokens_used():,} / {model.engine.context_size:,}" if model else ""
-        )
+        self._show_name()
+        self._show_context()
         self._show_reasoning()
         self._show_progress()
 
-    def _tokens_used(self) -> int:
-        last = self._chats.current.last.turn
-        record = last.record if isinstance(last, Reply) else None
-        return record.prompt_tokens + record.generated_tokens if record else 0
+    def _show_context(self) -> None:
+        model, used = self._models.model, self._chats.tokens_in_use
+        share = "" if used is None else f"{used:,} / "
+        text = f"Context {share}{model.engine.context_size:,}" if model else ""
+        self.context.show_text(text if self.width() >= _ROOMY else "")
 
     def _show_reasoning(self) -> None:
         dialect, settings = self._models.dialect, self._preferences.settings

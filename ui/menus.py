@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 _STARTS_A_SECTION = (Command.RETRY, Command.EDIT, Command.PREVIOUS_BRANCH, Command.COPY)
 _THEMES = {
-    "Follow the system": Qt.ColorScheme.Unknown,
-    "Light": Qt.ColorScheme.Light,
-    "Dark": Qt.ColorScheme.Dark,
+    "&Follow the system": Qt.ColorScheme.Unknown,
+    "&Light": Qt.ColorScheme.Light,
+    "&Dark": Qt.ColorScheme.Dark,
 }
 
 
@@ -43,10 +43,8 @@ class Menus:
         self._fill_view(bar.addMenu("&View"))
 
     def refresh(self) -> None:
-        view = self._window.transcript.current_view
-        offers = view.offers() if view else {}
         for command, entry in self._commands.items():
-            entry.setEnabled(command in offers)
+            entry.setEnabled(self._window.transcript.view_for(command) is not None)
         self._stop.setEnabled(self._window.session.models.busy)
 
     def _fill_chat(self, menu: QMenu) -> None:
@@ -98,5 +96,5 @@ class Menus:
             entry.setChecked(scheme is Qt.ColorScheme.Unknown)
 
     def _run(self, command: Command) -> None:
-        if view := self._window.transcript.current_view:
+        if view := self._window.transcript.view_for(command):
             view.run(command)

@@ -27,6 +27,7 @@ class Sidebar(QFrame):
             )
         )
         chats.path_changed.connect(self._refresh)
+        chats.activity_changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -34,5 +35,5 @@ class Sidebar(QFrame):
             while self.list.count() < len(self._chats.all):
                 self.list.addItem("")
             for index, chat in enumerate(self._chats.all):
-                self.list.item(index).setText(chat.title)
+                self.list.item(index).setText("● " * (chat is self._chats.generating) + chat.title)
             self.list.setCurrentRow(self._chats.all.index(self._chats.current))

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import (
     QApplication,
     QFileDialog,
     QMainWindow,
+    QMessageBox,
     QStackedWidget,
     QTabWidget,
     QWidget,
@@ -32,7 +33,7 @@ from ui.widgets import column, panel, row
 _SIZE = QSize(1280, 840)
 _INSPECTOR_WIDTH = 310
 _COMFORTABLE_CHAT = 680
-_SMALLEST_CHAT = QSize(550, 480)
+_SMALLEST_CHAT = QSize(550, 560)
 
 
 class Window(QMainWindow):
@@ -53,6 +54,7 @@ class Window(QMainWindow):
         self.settings_form = SettingsForm(session)
         self.prompt_view = PromptView(session, self._next_request)
         self._wants_sidebar: bool | None = None
+        self._may_discard = False
         self._lay_out()
         self._menus = Menus(self)
         self._connect()
@@ -90,8 +92,21 @@ class Window(QMainWindow):
         self._fit_sidebar()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        super().closeEvent(event)
-        self.closed.emit()
+        if self._may_discard or not any(chat.path for chat in self.session.chats.all):
+            self.closed.emit()
+            return
+        event.ignore()
+        buttons = QMessageBox.StandardButton
+        question = QMessageBox(self, text="Chats are not saved. Quit and discard them?")
+        question.setStandardButtons(buttons.Discard | buttons.Cancel)
+        question.setDefaultButton(buttons.Cancel)
+        question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        question.button(buttons.Discard).clicked.connect(self._discard_and_close)
+        question.open()
+
+    def _discard_and_close(self) -> None:
+        self._may_discard = True
+        self.close()
 
     def _lay_out(self) -> None:
         self._pages = QStackedWidget()

@@ -25,9 +25,13 @@ def ending_notice(reply: Reply) -> Notice | None:
             if reply.record and not reply.record.generated_tokens:
                 prompt = count(reply.record.prompt_tokens, "token")
                 return Notice(
-                    "No room to reply.", f"The chat has {prompt}; the context, {context}."
+                    "No room to reply.", f"The chat took {prompt}, and the context held {context}."
                 )
-            return Notice(f"Cut off while {doing}.", f"The context of {context} is full.")
+            return Notice(f"Cut off while {doing}.", f"The context of {context} filled up.")
+        case Stop.USER if reply.record is None:
+            return Notice("Saved unfinished.")
+        case Stop.USER if not reply.tokens:
+            return Notice("Stopped before the first token.")
         case Stop.USER:
             return Notice(f"Stopped while {doing}.")
         case Stop.ERROR:

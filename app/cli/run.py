@@ -29,8 +29,6 @@ def run(options: argparse.Namespace) -> int:
     with _stop_on_interrupt() as stop:
         loaded = model.load(file, settings, show_progress, stop)
         with closing(loaded.engine) as engine:
-            for caution in loaded.cautions():
-                note(" ".join(caution))
             draft = inputs.draft(loaded.dialect(settings))
             for number in range(options.count):
                 seed = None if settings.seed is None else (settings.seed + number) % (MAX_SEED + 1)
@@ -40,6 +38,8 @@ def run(options: argparse.Namespace) -> int:
                         f"The prompt has {generation.prompt_tokens:,} tokens, which leaves no room "
                         f"in a context of {engine.context_size:,}. Raise --context."
                     )
+                for caution in loaded.cautions() if number == 0 else ():
+                    note(" ".join(caution))
                 reply = _generate(generation, options.json, stop)
                 if reply.ending and reply.ending.stop in (Stop.USER, Stop.ERROR):
                     return INTERRUPTED if reply.ending.stop is Stop.USER else FAILED

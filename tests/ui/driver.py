@@ -26,7 +26,7 @@ class Driver:
             self.window.activateWindow()
 
     def close(self):
-        self.window.close()
+        self.window.hide()
         closing = asyncio.ensure_future(self.session.close())
         self.until(closing.done)
         closing.result()

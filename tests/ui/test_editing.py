@@ -111,7 +111,7 @@ def test_a_message_can_be_edited(app):
     app.type(message.box, PICK)
     app.press("Return")
     assert app.panes == RED
-    app.click("‹")
+    app.press("Alt+Left")
     assert (app.window.transcript.views[0].box.text, app.panes) == (HELLO, GREETING)
 
 
@@ -152,7 +152,44 @@ def test_a_selection_holds_while_text_streams_in(streaming):
 def test_a_reply_goes_on_while_another_chat_is_in_view(streaming):
     app = streaming
     app.click("New chat", wait=False)
+    app.send(HELLO, wait=False)
+    assert ("is still replying" in app.problem, app.composer.message.text) == (True, HELLO)
     app.speed_up()
     app.settle()
     app.window.sidebar.list.setCurrentRow(1)
     assert app.panes[1] == EXPLANATION
+
+
+def test_new_answer_keeps_a_typed_answer_on_a_branch(app):
+    app.send(PICK)
+    app.select(app.answer, "red")
+    app.type(app.answer, "mine")
+    app.click("New answer")
+    assert (app.panes, app.reply.position.text()) == (RED, "3 / 3")
+    app.click("‹")
+    assert app.panes[1] == "My pick is mine 🔴."
+
+
+def test_continuing_a_reply_that_has_turns_after_it_makes_a_branch(app):
+    app.set(max_tokens=5)
+    app.send(HELLO)
+    first, cut = app.reply, app.panes
+    app.set(max_tokens=100)
+    app.send(PICK)
+    app.click("Continue", within=first)
+    assert (app.panes, len(app.window.transcript.views)) == (GREETING, 2)
+    app.click("‹")
+    views = app.window.transcript.views
+    assert (views[1].panes[Channel.REASONING].box.text, len(views)) == (cut[0], 4)
+
+
+def test_the_edit_buttons_stay_in_view_in_a_long_reply(app):
+    app.send(HELLO)
+    app.answer.moveCursor(QTextCursor.MoveOperation.End)
+    app.type(app.answer, "line\n" * 200)
+    transcript, button = app.window.transcript, app.buttons()["Continue from here"]
+    app.until(lambda: transcript.verticalScrollBar().maximum() > 2000)
+    for place in (0, 1000):
+        transcript.verticalScrollBar().setValue(place)
+        top = button.mapTo(transcript.viewport(), button.rect().topLeft()).y()
+        assert 0 < top <= transcript.viewport().height() - button.height()

@@ -53,7 +53,7 @@ def test_the_missing_answer_can_be_started_by_hand(app):
 def test_a_full_context_offers_to_make_room(app):
     app.set(context=250)
     app.send(EXPLAIN)
-    assert "The context of 250 tokens is full" in app.reply.banner.text
+    assert "The context of 250 tokens filled up" in app.reply.banner.text
     assert "Continue" not in app.buttons()
     assert "New chat" in app.buttons(app.reply)
     while "Enlarge the context" in app.buttons():

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea
+from PySide6.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea, QWidget
 
 from app.settings import SPECS, Group, Kind, Settings, Spec
 from ui.state.session import Session
@@ -23,17 +23,17 @@ class SettingsForm(QScrollArea):
         self._preferences, self._models = session.preferences, session.models
         self.editors: dict[str, _Editor] = {}
         self.faults: dict[str, QLabel] = {}
-        groups = []
+        self._groups: dict[Group, QWidget] = {}
         for group in Group:
             rows = [self._row(name, spec) for name, spec in SPECS.items() if spec.group is group]
-            groups.append(column(label(group.upper(), "heading"), *rows, spacing=6))
-        copy = button("Start from the model's template", self._copy_template)
-        groups[-1].insertWidget(1, copy)
-        self.setWidget(
-            panel(column(*groups, STRETCH, spacing=18, margins=(16, 12, 14, 16)), "form")
-        )
+            if group is Group.TEMPLATE:
+                rows.insert(0, button("Start from the model's template", self._copy_template))
+            self._groups[group] = panel(column(label(group.upper(), "heading"), *rows, spacing=6))
+        form = column(*self._groups.values(), STRETCH, spacing=18, margins=(16, 12, 14, 16))
+        self.setWidget(panel(form, "form"))
         self._preferences.changed.connect(self._refresh)
         self._models.loaded.connect(self._refresh)
+        self._models.dialect_changed.connect(self._refresh)
         self._refresh()
 
     def reveal(self, name: str) -> None:
@@ -50,6 +50,7 @@ class SettingsForm(QScrollArea):
         elif spec.kind is Kind.TEXT:
             editor = TextBox(spec.label, spec.unset, max_height=160)
             editor.setProperty("role", "field")
+            editor.setProperty("code", spec.group is Group.TEMPLATE)
             editor.edited.connect(take)
             layout = column(label(spec.label), editor, spacing=4)
         else:
@@ -81,11 +82,14 @@ class SettingsForm(QScrollArea):
 
     def _refresh(self) -> None:
         settings, model = self._preferences.settings, self._models.model
+        dialect, faults = self._models.dialect, self._preferences.faults
+        needed = dialect is None or dialect.frame.reasons or faults
+        self._groups[Group.REASONING].setVisible(bool(needed))
         defaults = asdict(_DEFAULTS) | asdict(
             _DEFAULTS.sampling(model.recommended if model else {})
         )
         for name, editor in self.editors.items():
-            fault, value = self._preferences.faults.get(name, ""), getattr(settings, name)
+            fault, value = faults.get(name, ""), getattr(settings, name)
             self.faults[name].setText(fault)
             self.faults[name].setVisible(bool(fault))
             if isinstance(editor, QLineEdit):

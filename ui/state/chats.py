@@ -35,15 +35,27 @@ class Chats(QObject):
         self.all = [Chat()]
         self.current = self.all[0]
         self.running: Node | None = None
-        self._generations = 0
+        self._running_tokens = 0
+        self._generating: list[Chat] = []
         # Open edits are kept here, so that they outlast a visit to another branch or chat.
         self.reply_edits: dict[Node, Edit] = {}
         self.message_edits: dict[Node, str] = {}
 
     @property
-    def generating(self) -> bool:
-        """Also while a reply is about to start, or waits for its model to load."""
-        return self._generations > 0
+    def generating(self) -> Chat | None:
+        """The chat whose reply is running, is about to start, or waits for its model to load."""
+        return self._generating[-1] if self._generating else None
+
+    @property
+    def tokens_in_use(self) -> int | None:
+        """How much of the context the chat in view takes, where this model has counted it."""
+        last, model = self.current.last, self._models.model
+        if last is self.running:
+            return self._running_tokens
+        record = last.turn.record if isinstance(last.turn, Reply) else None
+        if record and model and record.model == model.name:
+            return record.prompt_tokens + record.generated_tokens
+        return None
 
     def new_chat(self) -> None:
         if self.all[0].path:
@@ -63,7 +75,11 @@ class Chats(QObject):
     # Starting a reply. If that fails, nothing changes and typed text stays where it is.
 
     def send(self, text: str, prefill: Prefill, accepted: Callable[[], None]) -> None:
-        self._ask(self.current.last, text, prefill, accepted)
+        if self.generating is None:
+            self._ask(self.current.last, text, prefill, accepted)
+        elif self.generating is not self.current:
+            title = self.generating.title[:40]
+            self._tasks.failed.emit(UserError(f"“{title}” is still replying. Wait, or press Stop."))
 
     def resend(self, node: Node) -> None:
         """Send an edited message, on a new branch."""
@@ -77,15 +93,22 @@ class Chats(QObject):
         self._branch(node, self.cut(node, channel, index))
 
     def new_answer(self, node: Node) -> None:
-        self._branch(node, edits.open_answer(self.as_shown(node)))
+        draft, edit = edits.open_answer(self.as_shown(node)), self.reply_edits.get(node)
+        if edit and edit.has_typed(Channel.ANSWER):  # The new answer must not cost the typed one.
+            self.save_edit(node)
+        self._branch(node, draft)
 
     def continue_reply(self, node: Node) -> None:
+        parent = node.parent
+        assert parent is not None
+
         def place(reply: Reply) -> Node:
+            if node.children:  # They answer the reply as it was, so it has to stay.
+                return parent.add(reply, node.draft)
             node.turn = reply
             return node
 
-        assert node.parent is not None
-        self._start(node.parent, node.reply, place)
+        self._start(parent, node.reply, place)
 
     def enlarge_context(self, node: Node) -> None:
         self._preferences.set(context=self._models.larger_context)
@@ -150,10 +173,10 @@ class Chats(QObject):
             try:
                 await self._generate(chat, parent, draft, place, *new)
             finally:
-                self._generations -= 1
+                self._generating.remove(chat)
                 self.activity_changed.emit()
 
-        self._generations += 1
+        self._generating.append(self.current)
         self.activity_changed.emit()
         self._tasks.start(generate(self.current))
 
@@ -171,6 +194,7 @@ class Chats(QObject):
             )
             if stop.is_set():
                 raise StoppedError
+            self._running_tokens = generation.prompt_tokens
             node = self.running = place(generation.opening)
             if node in self.reply_edits:  # It was typed in while it waited to be continued.
                 stop.set()
@@ -202,6 +226,7 @@ class Chats(QObject):
             match update:
                 case Growth():
                     node.reply.grow(update)
+                    self._running_tokens += 1
                 case Replaced(reply):
                     node.turn = reply
         self._models.report(updates[-1] if isinstance(updates[-1], Progress) else None)

@@ -21,8 +21,7 @@ def displayed(text: str) -> str:
 
 
 class Edit:
-    """Changes are found by comparing texts, so that undoing one also gives the text back to the
-    model, with its tokens."""
+    """Changes are found by comparing texts, so that Undo also restores authors and tokens."""
 
     def __init__(self, reply: Reply) -> None:
         self._base = reply.copy()
@@ -33,6 +32,9 @@ class Edit:
     @property
     def modified(self) -> bool:
         return any(self._changes.values())
+
+    def has_typed(self, channel: Channel) -> bool:
+        return any(change.text for change in self._changes[channel])
 
     def set_text(self, channel: Channel, text: str) -> None:
         self.texts[channel] = text
@@ -49,4 +51,4 @@ class Edit:
         if reply.ending and reply.open_channel is self._base.open_channel:
             return reply
         finished = reply.ending is not None and reply.ending.stop is Stop.END
-        return replace(reply, ending=Ending(Stop.END if finished else Stop.USER))
+        return replace(reply, ending=Ending(Stop.END if finished else Stop.USER), record=None)

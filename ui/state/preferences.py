@@ -45,5 +45,5 @@ class Preferences(QObject):
 
 
 def _per_model(settings: Settings) -> dict[str, Any]:
-    effort = {"reasoning_effort": settings.reasoning_effort}
-    return settings.of(Group.MODEL, Group.TEMPLATE) | effort
+    own = {name: getattr(settings, name) for name in ("reasoning_effort", "context", "gpu_layers")}
+    return own | settings.of(Group.TEMPLATE)

@@ -12,7 +12,7 @@ class Command(Enum):
     EDIT = ("Edit", "F2")
     CONTINUE_FROM_HERE = ("Continue from here", "Ctrl+Return; Ctrl+Enter")
     SAVE = ("Save", "Ctrl+S")
-    CANCEL = ("Cancel", "")
+    CANCEL = ("Cancel", "Shift+Esc")
     PREVIOUS_BRANCH = ("Previous branch", "Alt+Left")
     NEXT_BRANCH = ("Next branch", "Alt+Right")
     COPY = ("Copy", "Ctrl+Shift+C")

@@ -8,6 +8,7 @@ from PySide6.QtGui import QGuiApplication, QTextCursor
 from app.chat.notices import Notice, cap_notice, count, ending_notice
 from app.chat.reply import Author, Channel, Reply, Stop
 from app.chat.tree import Node
+from app.model import Model
 from ui.banner import Banner
 from ui.pane import Pane, PanePair
 from ui.state.edit import displayed
@@ -15,6 +16,7 @@ from ui.state.session import Session
 from ui.text_box import TextBox, Tint
 from ui.theme import AUTHOR_COLOURS, CUT_COLOUR, QUIET_COLOUR
 from ui.transcript.commands import Command
+from ui.transcript.sticky import StickySlot
 from ui.transcript.turn_view import Offers, TurnView
 from ui.widgets import STRETCH, Aside, button, column, label, panel, row, set_role
 
@@ -57,22 +59,18 @@ class ReplyView(TurnView):
         )
         self._figures = Aside(Qt.AlignmentFlag.AlignRight)
         links = (Command.EDIT, Command.RETRY, Command.NEW_ANSWER, Command.COPY)
-        self._links = panel(row(*map(self._button, links), self._figures, spacing=2))
-        self._edit_bar = panel(
-            row(
-                STRETCH,
-                self._button(Command.CANCEL, ""),
-                self._button(Command.SAVE, ""),
-                self._button(Command.NEW_ANSWER, ""),
-                self._button(Command.CONTINUE_FROM_HERE, "primary"),
-                spacing=6,
-                margins=(0, 3, 0, 3),
-            )
+        tools = row(self._switcher, *map(self._button, links), self._figures, spacing=2)
+        tools.setContentsMargins(8, 3, 10, 3)
+        self._footer = panel(tools, "ruled")
+        edit_bar = row(
+            STRETCH,
+            *(self._button(c, "") for c in (Command.CANCEL, Command.SAVE, Command.NEW_ANSWER)),
+            self._button(Command.CONTINUE_FROM_HERE, "primary"),
+            spacing=6,
+            margins=(8, 6, 10, 6),
         )
-        footer = row(self._switcher, self._links, self._edit_bar, spacing=4, margins=(8, 3, 10, 3))
-        footer.setStretch(1, 1)
-        footer.setStretch(2, 1)
-        self.setLayout(column(self.pair, self.banner, panel(footer, "ruled"), spacing=0))
+        self._edit_bar = StickySlot(panel(edit_bar, "floating"), self)
+        self.setLayout(column(self.pair, self.banner, self._footer, self._edit_bar, spacing=0))
 
     @property
     def editing(self) -> bool:
@@ -124,8 +122,8 @@ class ReplyView(TurnView):
         self._fold.setText(f"REASONING {'▸' if self.pair.folded else '▾'}")
         self.panes[Channel.REASONING].note.show_text(self._reasoning_note(reply))
         self._show_banner(reply if ending else None)
-        self._figures.show_text(_figures(reply) if ending else "")
-        self._links.setVisible(not edit)
+        self._figures.show_text(_figures(reply, self._session.models.model) if ending else "")
+        self._footer.setVisible(not edit)
         self._edit_bar.setVisible(bool(edit))
         set_role(self, "editing" if edit else "card")
 
@@ -154,7 +152,7 @@ class ReplyView(TurnView):
         tokens, dialect = reply.count_tokens(Channel.REASONING), self._session.models.dialect
         notes = [count(tokens, "token")] if tokens else []
         if cap := cap_notice(reply):
-            notes.append(cap.headline.lower().rstrip("."))
+            notes = [cap.headline.rstrip(".")]
         if dialect and dialect.drops_reasoning and reply.spans_of(Channel.REASONING):
             notes.append("not sent with later turns")
         return " · ".join(notes)
@@ -198,11 +196,13 @@ def _tints(reply: Reply, channel: Channel) -> list[Tint]:
     return tints
 
 
-def _figures(reply: Reply) -> str:
+def _figures(reply: Reply, loaded: Model | None) -> str:
     record = reply.record
     if record is None or not record.generated_tokens:
         return ""
     parts = [f"seed {record.seed}", *["no healing"] * (not record.settings.heal)]
+    if loaded is None or loaded.name != record.model:
+        parts.insert(0, record.model)
     if record.tokens_per_second:
         parts.append(f"{record.tokens_per_second:,.0f} tokens/s")
     return " · ".join([*parts, f"first token in {record.first_token_seconds * 1000:,.0f} ms"])

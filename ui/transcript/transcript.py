@@ -7,10 +7,14 @@ from app.chat.tree import Message, Node
 from ui.scrolling import EndFollower
 from ui.state.session import Session
 from ui.text_box import TextBox
+from ui.transcript.commands import Command
 from ui.transcript.message_view import MessageView
 from ui.transcript.reply_view import ReplyView
 from ui.transcript.turn_view import TurnView
 from ui.widgets import STRETCH, column, panel
+
+_CARET_MARGIN = 64
+"""Enough to keep the caret clear of an edit bar."""
 
 
 class Transcript(QScrollArea):
@@ -39,10 +43,15 @@ class Transcript(QScrollArea):
         focus = QApplication.focusWidget() or self.window().focusWidget()
         return next((view for view in self.views if focus and view.isAncestorOf(focus)), None)
 
-    @property
-    def current_view(self) -> TurnView | None:
-        """The turn that the Reply menu acts on."""
-        return self.focused_view or (self.views[-1] if self.views else None)
+    def view_for(self, command: Command) -> TurnView | None:
+        """The turn that a menu command acts on: the one with the caret, or else the last."""
+        if not self.views:
+            return None
+        view = self.focused_view or self.views[-1]
+        if command in (Command.PREVIOUS_BRANCH, Command.NEXT_BRANCH):  # The nearest fork above.
+            above = reversed(self.views[: self.views.index(view) + 1])
+            view = next((fork for fork in above if len(fork.node.siblings) > 1), view)
+        return view if command in view.offers() else None
 
     def _show_path(self) -> None:
         path = self._session.chats.current.path
@@ -81,5 +90,5 @@ class Transcript(QScrollArea):
         if isinstance(box, TextBox) and self._content.isAncestorOf(box):
             self._end.follow(False)  # The text must not move from under the caret.
             caret = box.viewport().mapTo(self._content, box.cursorRect().center())
-            self.ensureVisible(0, caret.y(), 0, 24)
+            self.ensureVisible(0, caret.y(), 0, _CARET_MARGIN)
             self.caret_moved.emit()

@@ -25,6 +25,7 @@ class TurnView(QFrame):
             Command.NEXT_BRANCH: button("›", lambda: self.run(Command.NEXT_BRANCH), "link"),
         }
         for command, arrow in self._arrows.items():
+            arrow.setProperty("arrow", True)
             arrow.setAccessibleName(command.text)
             arrow.setToolTip(f"{command.text} ({command.shortcuts})")
         previous, following = self._arrows.values()

@@ -1,0 +1,67 @@
+"""Seeded random use of the window, without waiting for the engine between steps."""
+
+import random
+
+import pytest
+from PySide6.QtWidgets import QApplication
+
+import resources
+from app.chat.reply import Reply
+from ui.state.edit import displayed
+from ui.transcript.commands import Command
+from ui.transcript.reply_view import ReplyView
+
+WORDS = ["purple", " ", "\n", "注", "🤔", "</think>", "<|end|>", "I have n", ""]
+
+
+def actions(app, rng):
+    session, views = app.session, app.window.transcript.views
+
+    def type_somewhere(box):
+        cursor = box.textCursor()
+        cursor.setPosition(0)
+        cursor.movePosition(cursor.MoveOperation.NextCharacter, n=rng.randrange(40))
+        cursor.movePosition(cursor.MoveOperation.NextWord, cursor.MoveMode(rng.randrange(2)))
+        box.setFocus()
+        box.setTextCursor(cursor)
+        box.insertPlainText(rng.choice(WORDS))
+
+    yield lambda: app.composer.send_text(rng.choice(resources.SAMPLE_PROMPTS))
+    yield lambda: type_somewhere(rng.choice([app.composer.reasoning, app.composer.answer]))
+    yield rng.choice([app.composer.prefill_button, app.composer.think_first]).click
+    yield session.models.stop
+    yield session.chats.new_chat
+    yield lambda: session.chats.show_chat(rng.choice(session.chats.all))
+    yield lambda: session.models.open(
+        rng.choice([resources.SAMPLE_THINK, resources.SAMPLE_HARMONY])
+    )
+    yield lambda: session.preferences.set(
+        max_tokens=rng.choice([1, 9, 80]),
+        reasoning_budget=rng.choice([None, None, 4]),
+        context=rng.choice([None, None, None, 160]),
+    )
+    for view in views[-3:]:
+        yield from (lambda c=c, v=view: v.run(c) for c in view.offers() if c is not Command.FOLD)
+        if isinstance(view, ReplyView):
+            yield from (lambda p=p: type_somewhere(p.box) for p in view.panes.values())
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_nothing_breaks_and_the_panes_show_the_reply(empty, seed):
+    app, rng = empty, random.Random(seed)
+    app.open(resources.SAMPLE_THINK)
+    app.set(seed=seed, max_tokens=80)
+    app.menu("Prompt")
+    for _ in range(400):
+        rng.choice(list(actions(app, rng)))()
+        app.qtbot.wait(rng.choice([0, 0, 1, 10]))
+        QApplication.processEvents()
+        for view in app.window.transcript.views:
+            if isinstance(view, ReplyView):
+                reply = app.session.chats.as_shown(view.node)
+                for channel, pane in view.panes.items():
+                    assert pane.box.text == displayed(reply.text(channel))
+    app.settle()
+    turns = [node.turn for chat in app.session.chats.all for node in chat.path]
+    assert all(turn.ending for turn in turns if isinstance(turn, Reply))
+    assert turns
