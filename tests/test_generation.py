@@ -131,6 +131,15 @@ def test_a_cut_anywhere_and_continue_equals_an_uncut_run(sample):
         assert (reply.data, reply.spans, reply.tokens) == (whole.data, whole.spans, whole.tokens)
 
 
+def test_a_cut_inside_a_character_is_completed_by_a_newly_loaded_model(sample, sample_path):
+    cuts = (generate(sample, EXPLAIN, max_tokens=budget) for budget in range(1, 30))
+    cut_off = next(reply for reply in cuts if reply.data.endswith(b"\xf0\x9f"))
+    assert cut_off.text(REASONING) == "Step one: weigh 注意 "
+    fresh = load(sample_path)
+    with closing(fresh.engine):
+        assert generate(fresh, EXPLAIN, cut_off, max_tokens=2).text(REASONING).endswith("注意 🤔")
+
+
 def test_a_seeded_reply_is_the_same_when_it_is_cut_and_continued(sample):
     wild = {"temperature": 5, "top_p": 1, "min_p": 0, "top_k": 3, "seed": 7}
     whole = generate(sample, PICK, max_tokens=12, **wild)

@@ -56,12 +56,8 @@ def test_every_small_budget_cuts_cleanly_and_the_reply_can_go_on(run):
         assert (cut["generated_tokens"], cut["answer"]) == (budget, "")
         assert whole["reasoning"].startswith(cut["reasoning"])
         resume = (EXPLAIN, "--json", "--reasoning", cut["reasoning"])
-        if budget % 10 == 0:
-            continued = run(*resume).json
-            assert (continued["reasoning"], continued["answer"]) == (
-                whole["reasoning"],
-                EXPLANATION,
-            )
+        continued = run(*resume).json
+        assert (continued["reasoning"], continued["answer"]) == (whole["reasoning"], EXPLANATION)
         assert run(*resume, "--answer", "").json["answer"] == EXPLANATION
 
 
