@@ -94,7 +94,7 @@ class Header(QFrame):
         efforts = dialect.traits.efforts if dialect else ()
         on = "Default" if efforts else "On"
         current = (settings.reasoning_effort.capitalize() or on) if settings.thinking else "Off"
-        self._reasoning_button.setText(f"{current[:12].replace('&', '&&')} ▾")
+        self._reasoning_button.setText(f"{current} ▾")
         for action in self.reasoning_menu.actions():
             self.reasoning_menu.removeAction(action)
             action.deleteLater()  # One of them may be what called this.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from app.chat.changes import Change
 from app.chat.frame import Frame
-from app.chat.reply import Author, Channel, Phase, Reply, Token, to_bytes
+from app.chat.reply import Author, Channel, Phase, Reply, to_bytes
 from app.errors import UserError
 
 
@@ -160,7 +160,7 @@ class _Assembly:
         while before_change and first < last and self._inside_character(tokens[last - 1].end):
             last -= 1
         kept = tokens[first:last]
-        self.reply.tokens += [Token(i, a + shift, b + shift) for i, a, b in kept] if shift else kept
+        self.reply.tokens += [token.moved(shift) for token in kept] if shift else kept
 
     def _inside_character(self, offset: int) -> bool:
         return self._source.data[offset] & 0xC0 == 0x80

@@ -83,6 +83,9 @@ class Token(NamedTuple):
     start: int
     end: int
 
+    def moved(self, shift: int) -> "Token":
+        return Token(self.id, self.start + shift, self.end + shift)
+
 
 class Label(NamedTuple):
     """The splitter's verdict on the next unsettled bytes."""

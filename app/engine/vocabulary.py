@@ -133,7 +133,7 @@ class Vocabulary:
     @cached_property
     def _has_html_tags(self) -> bool:
         """Elsewhere, `<s>` and `</s>` start and end a text."""
-        return any(self.piece(token) == b"<table>" for token in self._tokenize(b"<table>"))
+        return any(self.piece(token) == b"<table>" for token in self._tokenize_whole(b"<table>"))
 
     def _marker_text(self, token: int) -> str:
         """llama.cpp fills in an ordinary token where a model has none."""

@@ -11,7 +11,7 @@ from typing import Any
 import regex
 
 from app.chat.frame import Frame
-from app.chat.reply import Channel, Reply, Token, to_bytes, to_text
+from app.chat.reply import Channel, Reply, Token, to_bytes
 from app.chat.tree import History, Message
 from app.errors import TemplateError
 from app.formats.markers import TAG
@@ -27,8 +27,7 @@ _TURN_SIGN = regex.compile(f"{_TURN}([0-9]+){_TURN}")
 class HistoryRenderer:
     def __init__(self, frame: Frame, tokenizer: Tokenizer | None) -> None:
         self._frame, self._tokenizer = frame, tokenizer
-        markers = tokenizer.markers if tokenizer else ()
-        first_characters = {to_text(marker)[0] for marker in markers} | {"<", "["}
+        first_characters = {"<", "[", *(tokenizer.markers.first_characters if tokenizer else ())}
         starts = regex.escape("".join(sorted(c for c in first_characters if not c.isspace())))
         # Some templates take `/think` for a switch, and cut it out of `</think>` or `/thinkpad`.
         self._marker_start = regex.compile(rf"[{starts}]|/(?=(?:no_)?think)")
@@ -116,9 +115,7 @@ class HistoryRenderer:
             return []
         start = passages[0].start + len(answer) - len(answer.lstrip())
         end, shift = start + len(answer.strip()), offset - start
-        tokens = [
-            Token(i, a + shift, b + shift) for i, a, b in reply.tokens if start <= a < b <= end
-        ]
+        tokens = [t.moved(shift) for t in reply.tokens if start <= t.start < t.end <= end]
         # SentencePiece's space in the first token belongs after a marker, which may be gone now.
         if tokens and tokenizer.piece(tokens[0].id) != data[tokens[0].start : tokens[0].end]:
             del tokens[0]

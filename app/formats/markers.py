@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import regex
 
+from app.chat.reply import to_text
+
 TAG = regex.compile(r"<[^<>\s]+>|\[/?[A-Z][A-Z_ ]*\]|\[e~\[|\]~!?b[\[\]]")
 """What markers look like, for when there is no vocabulary to ask."""
 
@@ -13,6 +15,7 @@ class MarkerSet:
 
     def __init__(self, markers: Iterable[bytes] = ()) -> None:
         self._markers = frozenset(markers)
+        self.first_characters = frozenset(to_text(marker)[0] for marker in self._markers)
         self._lengths = sorted({len(marker) for marker in self._markers}, reverse=True)
         starts = sorted({regex.escape(marker[:2]) for marker in self._markers})
         self._start = regex.compile(b"|".join(starts) or b"(?!)")

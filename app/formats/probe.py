@@ -50,8 +50,11 @@ class Traits:
 def probe(template: Template, opens: str = "", closes: str = "") -> Traits:
     """`opens` and `closes` are the user's own reasoning markers, which overrule the template."""
     template = template.with_thinking(True)
-    frame = _find_frame(template, Frame(open=opens, switch=closes) if closes else None)
-    asked = _after_question(_attempt(template, [_USER]))
+    prompt = template.render([_USER], _ANY_TIME)
+    if _QUESTION not in prompt:
+        raise TemplateError("The chat template leaves out the user's message.")
+    asked = _after_question(prompt)
+    frame = _find_frame(template, asked, Frame(open=opens, switch=closes) if closes else None)
     skips_reasoning = frame.reasons and frame.switch.strip() in asked[len(frame.header) :]
     with_system = _attempt(template, [{"role": "system", "content": _SYSTEM}, _USER])
     two_turns = _attempt(template, [_USER, assistant_message(_ANSWER, _THOUGHT), _USER])
@@ -84,11 +87,8 @@ def _after_question(text: str) -> str:
     return text.rpartition(_QUESTION)[2]
 
 
-def _find_frame(template: Template, markers: Frame | None) -> Frame:
-    prompt = template.render([_USER], _ANY_TIME)
-    if _QUESTION not in prompt:
-        raise TemplateError("The chat template leaves out the user's message.")
-    asked = _after_question(prompt)
+def _find_frame(template: Template, asked: str, markers: Frame | None) -> Frame:
+    """`asked` is what the generation prompt has after the user's words."""
     unthinking = _after_question(_attempt(template.with_thinking(False), [_USER]))
     if unthinking[:1] != asked[:1]:  # Refused, or a switch was added to the user's message.
         unthinking = asked

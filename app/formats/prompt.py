@@ -29,7 +29,7 @@ class Prompt:
     def __add__(self, other: "Prompt") -> "Prompt":
         shift = len(self.data)
         text = [(start + shift, end + shift) for start, end in other.text]
-        sampled = [Token(id, start + shift, end + shift) for id, start, end in other.sampled]
+        sampled = [token.moved(shift) for token in other.sampled]
         return Prompt(self.data + other.data, self.text + text, self.sampled + sampled)
 
     def followed_by(self, reply: Reply) -> "Prompt":
