@@ -28,7 +28,7 @@ class Model:
     def dialect(self, settings: Settings) -> Dialect:
         return Dialect(self.template, self.tokenizer, settings)
 
-    def cautions(self) -> list[Notice]:
+    def cautions(self, settings: Settings) -> list[Notice]:
         """What a user should know about how the model was loaded."""
         engine, notices = self.engine, []
         if engine.placement.why_no_gpu:
@@ -36,7 +36,7 @@ class Model:
         if engine.context_size > engine.trained_context:
             limit = f"Past {engine.trained_context:,} tokens it may write nonsense."
             notices.append(Notice("The context is longer than the model was trained for.", limit))
-        if not self.template:
+        if not self.template and not settings.template.strip():
             notices.append(Notice("The model has no chat template.", "It continues plain text."))
         return notices
 

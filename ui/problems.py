@@ -14,7 +14,7 @@ class Problems(Banner):
         override = button("Override the template…", override_template)
         super().__init__(override, button("Dismiss", lambda: self.show_notice(None), "link"))
         self._override = override
-        self._models = session.models
+        self._models, self._preferences = session.models, session.preferences
         self._error: UserError | None = None
         session.tasks.failed.connect(self._show_error)
         session.models.loaded.connect(self._describe_model)
@@ -38,5 +38,5 @@ class Problems(Banner):
     def _describe_model(self) -> None:
         model, self._error = self._models.require(), None
         self._override.setVisible(not model.template)
-        words = [text for caution in model.cautions() for text in caution]
+        words = [text for caution in model.cautions(self._preferences.settings) for text in caution]
         self.show_notice(Notice(words[0], " ".join(words[1:])) if words else None, "warning")

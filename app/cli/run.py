@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
                         f"The prompt has {generation.prompt_tokens:,} tokens, which leaves no room "
                         f"in a context of {engine.context_size:,}. Raise --context."
                     )
-                for caution in loaded.cautions() if number == 0 else ():
+                for caution in loaded.cautions(settings) if number == 0 else ():
                     note(" ".join(caution))
                 reply = _generate(generation, options.json, stop)
                 if reply.ending and reply.ending.stop in (Stop.USER, Stop.ERROR):

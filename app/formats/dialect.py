@@ -66,6 +66,8 @@ class Dialect:
         add_reasoning = not self.drops_reasoning and not self.traits.keeps_reasoning
         renderer = HistoryRenderer(self.frame, self._tokenizer)
         head, lead = renderer.render(template, settings.system, history, add_reasoning)
+        if settings.reasoning_close and lead.strip():  # It is written in the overruled markers.
+            lead = self.frame.open
         return self._with_bos(head), self._framed(draft, lead)
 
     def resume(self, reply: Reply) -> Splitter:

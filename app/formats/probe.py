@@ -54,7 +54,9 @@ def probe(template: Template, opens: str = "", closes: str = "") -> Traits:
     if _QUESTION not in prompt:
         raise TemplateError("The chat template leaves out the user's message.")
     asked = _after_question(prompt)
-    frame = _find_frame(template, asked, Frame(open=opens, switch=closes) if closes else None)
+    frame = _find_frame(template, asked)
+    if closes:
+        frame = _placed(replace(frame, open=opens or frame.open, switch=closes, direct=""))
     skips_reasoning = frame.reasons and frame.switch.strip() in asked[len(frame.header) :]
     with_system = _attempt(template, [{"role": "system", "content": _SYSTEM}, _USER])
     two_turns = _attempt(template, [_USER, assistant_message(_ANSWER, _THOUGHT), _USER])
@@ -87,7 +89,7 @@ def _after_question(text: str) -> str:
     return text.rpartition(_QUESTION)[2]
 
 
-def _find_frame(template: Template, asked: str, markers: Frame | None) -> Frame:
+def _find_frame(template: Template, asked: str) -> Frame:
     """`asked` is what the generation prompt has after the user's words."""
     unthinking = _after_question(_attempt(template.with_thinking(False), [_USER]))
     if unthinking[:1] != asked[:1]:  # Refused, or a switch was added to the user's message.
@@ -101,7 +103,7 @@ def _find_frame(template: Template, asked: str, markers: Frame | None) -> Frame:
 
     before_answer, end = finished_turn(_THOUGHT)
     opening, rendered, switch = before_answer.partition(_THOUGHT)
-    if rendered and switch.strip() and not markers:
+    if rendered and switch.strip():
         added = asked[len(opening) :] if asked.startswith(opening) else ""
         if added.strip() and not TAG.search(added):
             header, opening = opening, asked  # The prompt adds words that start the reasoning.
@@ -112,7 +114,7 @@ def _find_frame(template: Template, asked: str, markers: Frame | None) -> Frame:
         return Frame(header, opening[len(header) :], switch, end, direct)
 
     known = (row for key, row in _KNOWN_MARKERS.items() if key in template.source)
-    markers = markers or next(known, None)
+    markers = next(known, None)
     if markers is None:
         return Frame(asked, end=end)
     return _placed(replace(markers, header=asked, end=markers.end + end))

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import resources
-from tests.support import EXPLAIN, EXPLANATION, GREETING, HELLO, PICK
+from tests.support import EXPLAIN, EXPLANATION, GREETING, HELLO, PICK, rewrite_gguf
 
 THINK = resources.SAMPLE_THINK
 COMMAND = [sys.executable, "-m", "app.cli"]
@@ -102,6 +102,26 @@ def test_a_real_model(cli, smollm2_path):
 def test_a_context_longer_than_the_model_knows_is_pointed_out(cli):
     result = cli("run", "-m", THINK, HELLO, "--context", 131_073, "--max-tokens", 1)
     assert "Past 131,072 tokens it may write nonsense" in result.err
+
+
+def test_a_missing_template_is_pointed_out_unless_one_is_given(cli, think, tmp_path):
+    path = rewrite_gguf(THINK, tmp_path / "base.gguf", tokenizer__chat_template=None)
+    (template := tmp_path / "own.jinja").write_text(think.template, encoding="utf-8")
+    assert "no chat template" in cli("run", "-m", path, HELLO, "--max-tokens", 1).err
+    result = cli("run", "-m", path, HELLO, "--template", template, "--temperature", 0)
+    assert (result.out, "no chat template" in result.err) == (f"{GREETING[1]}\n", False)
+
+
+def test_template_settings_reach_the_prompt(cli, tmp_path):
+    source = "{{ mood }}{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}<assistant>"
+    (template := tmp_path / "t.jinja").write_text(source)
+    turns = [{"role": "user", "content": "A"}, {"role": "assistant", "content": "C"}]
+    turns[1]["reasoning_content"] = "B"
+    (messages := tmp_path / "m.json").write_text(json.dumps(turns))
+    options = ["--reasoning-open", "<r>", "--reasoning-close", "</r>", "--keep-reasoning"]
+    options += ["--template-variables", '{"mood": "calm"}', "--messages", messages]
+    result = cli("prompt", "--template", template, "D", "--reasoning", "E", *options)
+    assert result.out == "calm<user>A<assistant><r>B</r>C<user>D<assistant><r>E"
 
 
 def test_doctor_reports_the_build_and_where_the_layers_are(cli):

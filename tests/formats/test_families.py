@@ -133,6 +133,20 @@ def test_the_thinking_switch_works(dialect, name):
         assert (reply.open_channel, texts(reply)) == (channel, ("", ""))
 
 
+@pytest.mark.parametrize("name", ["Qwen3.5-4B.jinja"])
+def test_the_users_markers_replace_those_that_the_generation_prompt_writes(dialect):
+    markers, turns = {"reasoning_open": "<r>", "reasoning_close": "</r>"}, history("Hi")
+    assert prompt_text(dialect(**markers), turns).endswith("assistant\n<r>")
+    assert prompt_text(dialect(**markers, thinking=False), turns).endswith("assistant\n<r></r>")
+    assert prompt_text(dialect(**markers), turns, Prefill("R", "A")).endswith(
+        "assistant\n<r>R</r>A"
+    )
+    closing_only = dialect(reasoning_close="</r>")
+    assert prompt_text(closing_only, turns, Prefill("R", "A")).endswith(
+        "assistant\n<think>\nR</r>A"
+    )
+
+
 @pytest.mark.parametrize("name", ["openai-gpt-oss-120b.jinja"])
 def test_an_earlier_gpt_oss_turn_ends_in_end_and_has_no_analysis(dialect):
     text = prompt_text(dialect(), history("One", Prefill("Hmm", "Two").draft(), "Three"))

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QMessageBox
 import resources
 from app.engine import devices, loading
 from app.engine.context import Context
+from tests.engine.test_loading import BAD_FILES
 from tests.support import GREETING, HELLO, PICK, rewrite_gguf
 
 
@@ -47,6 +49,31 @@ def test_a_bad_file_leaves_the_model_and_the_typed_text_in_place(app, tmp_path):
     assert app.problem == "notes.gguf is not a GGUF file."
     app.click("Send")
     assert (app.panes, app.problem) == (GREETING, "")
+
+
+def test_every_kind_of_bad_file_is_named(empty, tmp_path):
+    empty.type(empty.composer.message, HELLO)
+    for number, (cause, make) in enumerate(BAD_FILES.items()):
+        make(path := tmp_path / f"{number}.gguf")
+        empty.open(path)
+        assert re.search(cause, empty.problem)
+        assert empty.composer.message.text == HELLO
+
+
+def test_template_settings_and_earlier_reasoning_reach_the_prompt(empty):
+    app, view = empty, empty.window.prompt_view.view
+    app.open(resources.SAMPLE_THINK)
+    app.send(HELLO)
+    app.set(
+        template="{{ mood }}" + app.session.models.file.template,
+        template_variables='{"mood": "calm"}',
+        reasoning_open="<r>",
+        reasoning_close="</r>",
+        keep_reasoning=True,
+    )
+    app.menu("Prompt")
+    app.until(lambda: view.toPlainText().startswith("calm"))
+    assert f"<r>{GREETING[0]}</r>{GREETING[1]}" in view.toPlainText()
 
 
 def test_a_nonsense_setting_is_named_and_blocks_sending(app):
