@@ -14,9 +14,10 @@ from pathlib import Path
 from threading import Event
 
 from app import model
+from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.reply import Channel
-from app.chat.tree import History, Message
+from app.chat.tree import History
 from app.generation import Generation
 from app.settings import Settings
 

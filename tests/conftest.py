@@ -28,6 +28,14 @@ settings.load_profile("seeded")
 SAMPLES = {"think": resources.SAMPLE_THINK, "harmony": resources.SAMPLE_HARMONY}
 
 
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the user's own data, or another test's."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("MIDTHOUGHT_HOME", str(folder))
+    return folder
+
+
 def unavailable(reason):
     """A contributor may be offline. CI may not skip anything."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -5,9 +5,10 @@ from threading import Event
 import gguf
 
 from app import model
+from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Growth, Reply
-from app.chat.tree import History, Message
+from app.chat.tree import History
 from app.generation import Generation, Replaced
 from app.settings import Settings
 

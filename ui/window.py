@@ -14,8 +14,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from app.chat.message import Message
 from app.chat.reply import Reply
-from app.chat.tree import History, Message
+from app.chat.tree import History
 from ui.composer import Composer
 from ui.header import Header
 from ui.inspector.prompt_view import PromptView

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
+import time
+import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from app.chat.message import Message, Unsent
 from app.chat.reply import Reply
 
-
-@dataclass(frozen=True)
-class Message:
-    """A turn that is not the assistant's."""
-
-    text: str
-    role: str = "user"
-
+_TITLE_LENGTH = 200
+_node_ids = itertools.count(time.time_ns())
+"""Unique without asking the store, and rising, so that they also say which node is newer."""
 
 Turn = Message | Reply
 
@@ -36,6 +36,9 @@ class Node:
     """What generating this reply started from, and a retry starts from again."""
     children: list[Node] = field(default_factory=list, repr=False)
     chosen: Node | None = field(default=None, repr=False)
+    edit: tuple[str, ...] | None = None
+    """The text of an edit that is still open: a message's, or a reply's reasoning and answer."""
+    id: int = field(default_factory=_node_ids.__next__)
 
     def add(self, turn: Turn, draft: Reply | None = None) -> Node:
         self.chosen = Node(turn, self, draft)
@@ -71,6 +74,13 @@ class Node:
             nodes.append(node)
         return nodes
 
+    def descendants(self) -> Iterator[Node]:
+        """The turns after this one on every branch. Parents come first, and siblings in order."""
+        waiting = self.children[::-1]
+        while waiting:
+            yield (node := waiting.pop())
+            waiting += reversed(node.children)
+
     def branch_with(self, turn: Turn) -> Node:
         """Add a sibling that has another turn in this place, and the same turns after it."""
         assert self.parent is not None
@@ -85,6 +95,14 @@ class Chat:
     root: Node = field(default_factory=lambda: Node(Message("")))
     """Holds the first turns. It is not a turn itself."""
     started: datetime = field(default_factory=datetime.now)
+    updated: datetime = field(default_factory=datetime.now)
+    """When it last got a turn. Both times are local, without a zone."""
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    name: str = ""
+    """The title, if it was given one."""
+    pinned: bool = False
+    system: str = ""
+    unsent: Unsent = field(default_factory=Unsent)
 
     @property
     def path(self) -> list[Node]:
@@ -96,9 +114,9 @@ class Chat:
 
     @property
     def title(self) -> str:
-        first = self.root.chosen
-        words = first.turn.text[:200].split() if first and isinstance(first.turn, Message) else []
-        return " ".join(words) or "New chat"
+        first = self.root.chosen.turn if self.root.chosen else self.unsent.message
+        opening = first.summary if isinstance(first, Message) else ""
+        return " ".join((self.name or opening)[:_TITLE_LENGTH].split()) or "New chat"
 
     def history(self, node: Node, *more: Turn) -> History:
         """A snapshot that another thread can read while a reply here still grows."""

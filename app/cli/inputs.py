@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.reply import Reply, to_text
-from app.chat.tree import History, Message
+from app.chat.tree import History
 from app.cli.openai import Body, parse_body
 from app.errors import UserError
 from app.formats.dialect import Dialect

@@ -4,8 +4,9 @@ import json
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from app.chat.message import Message
 from app.chat.prefill import Prefill
-from app.chat.tree import Message, Turn
+from app.chat.tree import Turn
 from app.settings import Sampling
 
 _SAME_NAME = {"max_tokens", "seed", "reasoning_effort", *(f.name for f in fields(Sampling))}

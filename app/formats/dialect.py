@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from app.chat import edits
+from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.reply import BLOCK_GAP, Author, Channel, Phase, Reply, Token, to_bytes, to_text
-from app.chat.tree import History, Message
+from app.chat.tree import History
 from app.errors import TemplateError, UserError
 from app.formats import harmony
 from app.formats.history import HistoryRenderer
@@ -111,7 +112,7 @@ class Dialect:
     def _check(self, history: History, draft: Reply) -> None:
         messages = [turn for turn in history.turns if isinstance(turn, Message)]
         replies = [turn for turn in (*history.turns, draft) if isinstance(turn, Reply)]
-        size = sum(len(m.text) for m in messages) + sum(len(reply.data) for reply in replies)
+        size = sum(len(m.content) for m in messages) + sum(len(reply.data) for reply in replies)
         if size + len(self.settings.system) + len(draft.awaited_answer or "") > MAX_CHAT_CHARACTERS:
             raise UserError(f"The chat is over the limit of {MAX_CHAT_CHARACTERS:,} characters.")
         has_system = self.settings.system or any(m.role == "system" for m in messages)

@@ -11,8 +11,9 @@ from typing import Any
 import regex
 
 from app.chat.frame import Frame
+from app.chat.message import Message
 from app.chat.reply import Channel, Reply, Token, to_bytes
-from app.chat.tree import History, Message
+from app.chat.tree import History
 from app.errors import TemplateError
 from app.formats.markers import TAG
 from app.formats.prompt import Prompt
@@ -39,7 +40,7 @@ class HistoryRenderer:
         messages: Messages = [{"role": "system", "content": self._shield(system)}] if system else []
         for number, turn in enumerate(history.turns):
             if isinstance(turn, Message):
-                messages.append({"role": turn.role, "content": self._shield(turn.text)})
+                messages.append({"role": turn.role, "content": self._shield(turn.content)})
             else:
                 messages.append(self._assistant(turn, number))
         text = template.render(messages, history.started)

@@ -5,9 +5,10 @@ from datetime import datetime
 
 import pytest
 
+from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.reply import Reply, to_text
-from app.chat.tree import History, Message
+from app.chat.tree import History
 from app.errors import TemplateError, UserError
 from app.formats import sandbox
 from app.formats.dialect import Dialect

@@ -7,9 +7,10 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from app.chat import edits
+from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Ending, Growth, Reply, Stop
-from app.chat.tree import Chat, History, Message, Node
+from app.chat.tree import Chat, History, Node
 from app.engine.interface import Progress
 from app.errors import StoppedError, UserError
 from app.generation import Generation, Replaced, Update

@@ -3,7 +3,8 @@
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCursor
 
-from app.chat.tree import Message, Node
+from app.chat.message import Message
+from app.chat.tree import Node
 from ui.state.edit import displayed
 from ui.state.session import Session
 from ui.text_box import TextBox

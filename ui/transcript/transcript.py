@@ -3,7 +3,8 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QScrollArea
 
-from app.chat.tree import Message, Node
+from app.chat.message import Message
+from app.chat.tree import Node
 from ui.scrolling import EndFollower
 from ui.state.session import Session
 from ui.text_box import TextBox
