@@ -4,7 +4,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 ICON = FOLDER / "icon.svg"
-STYLE_SHEET = FOLDER / "style.qss"
+STYLES = FOLDER / "styles"
 
 SAMPLE_THINK = FOLDER / "models" / "sample-think.gguf"
 SAMPLE_HARMONY = FOLDER / "models" / "sample-harmony.gguf"

@@ -82,5 +82,6 @@ class Theme(QObject):
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.setPalette(palette)
-        sheet = Template(resources.STYLE_SHEET.read_text(encoding="utf-8"))
+        files = sorted(resources.STYLES.glob("*.qss"))
+        sheet = Template("".join(file.read_text(encoding="utf-8") for file in files))
         application.setStyleSheet(sheet.substitute(colours, folder=resources.FOLDER.as_posix()))
