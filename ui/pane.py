@@ -17,7 +17,8 @@ class Pane(QFrame):
         self.box = box
         self.note = Aside()
         heading.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        heading.setFixedHeight(18)
+        # The note sets the height of the row, so that two panes line up at any zoom.
+        self.note.setContentsMargins(0, 2, 0, 1)
         self.setLayout(column(row(heading, self.note, spacing=4), box, spacing=4))
         self.setContentsMargins(13, 9, 10, 8)
 
@@ -31,6 +32,7 @@ class PanePair(QWidget):
     def __init__(self, reasoning: Pane, answer: Pane) -> None:
         super().__init__()
         self._reasoning = reasoning
+        self._beside = True
         self._divider = panel(row(), "divider")
         self._layout = row(reasoning, self._divider, answer, spacing=0)
         self.setLayout(self._layout)
@@ -48,7 +50,10 @@ class PanePair(QWidget):
         self._reasoning.box.setHidden(folded)
         self._arrange()
 
-    def show_reasoning(self, shown: bool) -> None:
+    def show_reasoning(self, shown: bool, beside: bool = True) -> None:
+        if beside != self._beside:
+            self._beside = beside
+            self._arrange()
         self._reasoning.setVisible(shown)
         self._divider.setVisible(shown)
 
@@ -57,7 +62,7 @@ class PanePair(QWidget):
         self._arrange()
 
     def _arrange(self) -> None:
-        stacked = self.folded or self.width() < _STACK_BELOW
+        stacked = self.folded or not self._beside or self.width() < _STACK_BELOW
         directions = QBoxLayout.Direction
         self._layout.setDirection(directions.TopToBottom if stacked else directions.LeftToRight)
         self._divider.setMinimumSize(1, 1)

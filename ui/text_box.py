@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
-from PySide6.QtCore import QMimeData, QSignalBlocker, QSize, QSizeF, Qt, Signal
+from PySide6.QtCore import QMimeData, QRect, QSignalBlocker, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QDragEnterEvent,
     QFocusEvent,
     QKeyEvent,
     QPainter,
@@ -16,8 +18,9 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QSizePolicy, QTextEdit
 
 from ui.scrolling import EndFollower
-from ui.theme import wash
+from ui.theme import CURRENT_MATCH_COLOUR, MATCH_COLOUR, wash
 
+Range = tuple[int, int]
 Tint = tuple[int, int, QColor]
 """A range of characters, counted as Python counts them."""
 
@@ -34,11 +37,17 @@ def _plain(text: str) -> str:
     return text.replace("\u2029", "\n")
 
 
+def local_files(data: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
+
+
 class TextBox(QTextEdit):
     edited = Signal()
     """The user changed the text."""
     submitted = Signal()
     focused = Signal()
+    files_dropped = Signal(list)
+    """Files were pasted, as a list of `Path`. Dragged ones are left to the window."""
 
     def __init__(
         self,
@@ -57,6 +66,8 @@ class TextBox(QTextEdit):
         self._content_height = 0
         self._tints: Sequence[Tint] | None = None
         """None if the text has changed under them."""
+        self._tinted: list[QTextEdit.ExtraSelection] = []
+        self._matched: list[QTextEdit.ExtraSelection] = []
         self._mark: tuple[str, QColor] | None = None
         self.end = EndFollower(self.verticalScrollBar(), following=False)
         self._format_document(room_for_mark)
@@ -115,7 +126,33 @@ class TextBox(QTextEdit):
             selection.format.setFontUnderline(True)
             selection.format.setUnderlineColor(colour)
             selections.append(selection)
-        self.setExtraSelections(selections)
+        self._tinted = selections
+        self.setExtraSelections(self._tinted + self._matched)
+
+    def show_matches(self, ranges: Sequence[Range], current: Range | None) -> None:
+        self._matched = []
+        for match in ranges:
+            selection = QTextEdit.ExtraSelection()
+            selection.cursor = self._cursor_over(*match)
+            colour = CURRENT_MATCH_COLOUR if match == current else MATCH_COLOUR
+            selection.format.setBackground(colour)
+            self._matched.append(selection)
+        self.setExtraSelections(self._tinted + self._matched)
+
+    def rect_of(self, index: int) -> QRect:
+        """Where a character is in the viewport. A box that scrolls brings it into view."""
+        cursor, bar = self._cursor_over(index, index), self.verticalScrollBar()
+        place, view = self.cursorRect(cursor), self.viewport().rect()
+        if place.top() < view.top() or place.bottom() > view.bottom():
+            self.end.follow(False)
+            bar.setValue(bar.value() + place.center().y() - view.center().y())
+        return self.cursorRect(cursor)
+
+    def _cursor_over(self, start: int, end: int) -> QTextCursor:
+        cursor = QTextCursor(self.document())
+        cursor.setPosition(_utf16_length(self._text[:start]))
+        cursor.setPosition(_utf16_length(self._text[:end]), QTextCursor.MoveMode.KeepAnchor)
+        return cursor
 
     @property
     def mark(self) -> str:
@@ -150,6 +187,21 @@ class TextBox(QTextEdit):
             self.ensureCursorVisible()
         else:
             super().keyPressEvent(event)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if local_files(event.mimeData()):
+            event.ignore()
+        else:
+            super().dragEnterEvent(event)
+
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:
+        return bool(local_files(source)) or super().canInsertFromMimeData(source)
+
+    def insertFromMimeData(self, source: QMimeData) -> None:
+        if files := local_files(source):
+            self.files_dropped.emit(files)
+        else:
+            super().insertFromMimeData(source)
 
     def createMimeDataFromSelection(self) -> QMimeData:
         data = QMimeData()

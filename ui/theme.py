@@ -1,5 +1,6 @@
-"""Light and dark colours."""
+"""Light and dark colours, and the size of text."""
 
+import re
 from string import Template
 
 from PySide6.QtCore import QObject, Qt
@@ -50,19 +51,32 @@ AUTHOR_COLOURS = {Author.USER: QColor("#2ba363"), Author.APP: QColor("#d98a00")}
 CUT_COLOUR = QColor("#d98a00")
 QUIET_COLOUR = QColor("#8d96aa")
 MARKER_COLOUR = QColor("#7378f2")
+MATCH_COLOUR = QColor(255, 200, 0, 90)
+CURRENT_MATCH_COLOUR = QColor(255, 140, 0, 170)
+
+MIN_ZOOM, MAX_ZOOM = 0.7, 2.0
+_FONT_SIZE = re.compile(r"(?<=font-size: )\d+(?=px)")
 
 
 def wash(colour: QColor) -> QColor:
     return QColor(colour.red(), colour.green(), colour.blue(), 46)
 
 
+def _within_limits(zoom: float) -> float:
+    return min(max(MIN_ZOOM, zoom), MAX_ZOOM)
+
+
 class Theme(QObject):
-    def __init__(self, parent: QObject) -> None:
+    def __init__(
+        self, parent: QObject, scheme: Qt.ColorScheme = Qt.ColorScheme.Unknown, zoom: float = 1.0
+    ) -> None:
         super().__init__(parent)
-        self._chosen = Qt.ColorScheme.Unknown
+        self._chosen = scheme
+        self.zoom = _within_limits(zoom)
+        self._applied: tuple[bool, float] | None = None
         QApplication.setStyle("Fusion")
+        self.choose(scheme)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
-        self._apply()
 
     def choose(self, scheme: Qt.ColorScheme) -> None:
         """`Unknown` follows the system."""
@@ -70,11 +84,19 @@ class Theme(QObject):
         QGuiApplication.styleHints().setColorScheme(scheme)  # Not every platform heeds this.
         self._apply()
 
+    def set_zoom(self, factor: float) -> None:
+        self.zoom = _within_limits(factor)
+        self._apply()
+
     def _apply(self) -> None:
         scheme = self._chosen
         if scheme is Qt.ColorScheme.Unknown:
             scheme = QGuiApplication.styleHints().colorScheme()
-        colours = {name: pair[scheme is Qt.ColorScheme.Dark] for name, pair in _COLOURS.items()}
+        dark = scheme is Qt.ColorScheme.Dark
+        if (dark, self.zoom) == self._applied:  # A new sheet restyles every widget.
+            return
+        self._applied = dark, self.zoom
+        colours = {name: pair[dark] for name, pair in _COLOURS.items()}
         palette = QPalette(QColor(colours["page"]))
         for role, name in _PALETTE.items():
             palette.setColor(role, QColor(colours[name]))
@@ -83,5 +105,6 @@ class Theme(QObject):
         assert isinstance(application, QApplication)
         application.setPalette(palette)
         files = sorted(resources.STYLES.glob("*.qss"))
-        sheet = Template("".join(file.read_text(encoding="utf-8") for file in files))
+        text = "".join(file.read_text(encoding="utf-8") for file in files)
+        sheet = Template(_FONT_SIZE.sub(lambda size: str(round(int(size[0]) * self.zoom)), text))
         application.setStyleSheet(sheet.substitute(colours, folder=resources.FOLDER.as_posix()))

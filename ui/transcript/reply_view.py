@@ -80,16 +80,21 @@ class ReplyView(TurnView):
         """What Continue from here would start from."""
         return self._chats.cut(self.node, *self._caret())
 
+    def reveal(self, channel: Channel) -> None:
+        if channel is Channel.REASONING and self.pair.folded:
+            self._toggle_fold()
+
     def offers(self) -> Offers:
         chats, node, reply, offers = self._chats, self.node, self.node.reply, super().offers()
-        reasons = reply.frame is not None and reply.frame.reasons
+        dialect = self._session.models.dialect
+        can_reanswer = self._reasons and (dialect is None or dialect.frame.reasons)
         offers[Command.COPY] = partial(self._copy, Channel.ANSWER)
         if self.editing or any(pane.box.hasFocus() for pane in self.panes.values()):
             offers[Command.CONTINUE_FROM_HERE] = lambda: chats.continue_from(node, *self._caret())
-        if reasons:
+        if self._shows_reasoning:
             offers[Command.COPY_REASONING] = partial(self._copy, Channel.REASONING)
             offers[Command.FOLD] = self._toggle_fold
-        if reasons and (self.editing or reply.open_channel is Channel.ANSWER):
+        if can_reanswer and (self.editing or reply.open_channel is Channel.ANSWER):
             offers[Command.NEW_ANSWER] = partial(chats.new_answer, node)
         if self.editing:
             offers[Command.SAVE] = partial(chats.save_edit, node)
@@ -103,7 +108,7 @@ class ReplyView(TurnView):
             return offers
         if reply.ending and reply.ending.stop is not Stop.END:
             offers[Command.CONTINUE] = partial(chats.continue_reply, node)
-        if reply.open_channel is Channel.REASONING:
+        if can_reanswer and reply.open_channel is Channel.REASONING:
             offers[Command.ANSWER_NOW] = partial(chats.new_answer, node)
         return offers
 
@@ -118,7 +123,8 @@ class ReplyView(TurnView):
             is_cut = ending is not None and channel is reply.open_channel
             pane.box.show_mark(_MARKS.get(ending.stop) if ending and is_cut else None)
             pane.box.setPlaceholderText("" if pane.box.mark else self._placeholder(reply, channel))
-        self.pair.show_reasoning(reply.frame is not None and reply.frame.reasons)
+        # A pane that only opens for an edit goes above the answer, which then keeps its lines.
+        self.pair.show_reasoning(self._shows_reasoning, beside=self._has_reasoning)
         self._fold.setText(f"REASONING {'▸' if self.pair.folded else '▾'}")
         self.panes[Channel.REASONING].note.show_text(self._reasoning_note(reply))
         self._show_banner(reply if ending else None)
@@ -126,6 +132,23 @@ class ReplyView(TurnView):
         self._footer.setVisible(not edit)
         self._edit_bar.setVisible(bool(edit))
         set_role(self, "editing" if edit else "card")
+
+    @property
+    def _reasons(self) -> bool:
+        """Whether the reply can have reasoning. An imported one has no frame to tell."""
+        frame = self.node.reply.frame
+        return frame.reasons if frame else bool(self.node.reply.spans_of(Channel.REASONING))
+
+    @property
+    def _has_reasoning(self) -> bool:
+        reply = self.node.reply
+        return reply.open_channel is Channel.REASONING or any(
+            reply.data[span.start : span.end].strip() for span in reply.spans_of(Channel.REASONING)
+        )
+
+    @property
+    def _shows_reasoning(self) -> bool:
+        return self._reasons and (self.editing or self._has_reasoning)
 
     def _show_banner(self, reply: Reply | None) -> None:
         notice = ending_notice(reply) if reply else None
@@ -171,9 +194,9 @@ class ReplyView(TurnView):
 
     def _start_edit(self) -> None:
         self._chats.edit_reply(self.node)
-        box = self.panes[self._caret()[0]].box
-        if box.isHidden():
-            self.pair.fold(False)
+        channel = self._caret()[0]
+        self.reveal(channel)
+        box = self.panes[channel].box
         if not box.hasFocus():
             box.setFocus()
             box.moveCursor(QTextCursor.MoveOperation.End)
