@@ -8,6 +8,9 @@ from app.chat.frame import Frame
 from app.chat.reply import Author, Channel, Phase, Reply, to_bytes
 from app.errors import UserError
 
+_STAND_IN = Frame(open="<think>", switch="</think>")
+"""For editing an imported reply, which has no markup. A model puts its own in its place."""
+
 
 def revise(reply: Reply, channel: Channel, changes: list[Change]) -> Reply:
     """Apply a user's changes to the text of one pane."""
@@ -73,15 +76,14 @@ def reframe(reply: Reply, frame: Frame) -> Reply:
 
 
 def _frame_of(reply: Reply) -> Frame:
-    assert reply.frame is not None, "a prefill is framed before it is shown or edited"
-    return reply.frame
+    return reply.frame or _STAND_IN
 
 
 def _in_order(reply: Reply) -> Reply:
     """A model can go back to reasoning after it began to answer. Edits need one, then the other."""
     reasoning, answer = reply.spans_of(Channel.REASONING), reply.spans_of(Channel.ANSWER)
     mixed = reasoning and answer and answer[0].start < reasoning[-1].start
-    return reframe(reply, _frame_of(reply)) if mixed else reply
+    return reframe(reply, _frame_of(reply)) if mixed or reply.frame is None else reply
 
 
 def _editable(reply: Reply, channel: Channel, changes: list[Change]) -> Reply:

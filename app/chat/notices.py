@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from app.chat.reply import Channel, Reply, Stop
+from app.chat.reply import Channel, Ending, Reply, Stop
+
+INTERRUPTED = Ending(Stop.ERROR, cause="Midthought closed unexpectedly.")
 
 
 class Notice(NamedTuple):
@@ -34,6 +36,8 @@ def ending_notice(reply: Reply) -> Notice | None:
             return Notice("Stopped before the first token.")
         case Stop.USER:
             return Notice(f"Stopped while {doing}.")
+        case Stop.ERROR if ending == INTERRUPTED:
+            return Notice(f"Interrupted while {doing}.", ending.cause)
         case Stop.ERROR:
             return Notice(f"Failed while {doing}.", ending.cause)
     if call := reply.tool_call:

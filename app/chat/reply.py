@@ -136,6 +136,8 @@ class Record:
     generated_tokens: int
     first_token_seconds: float
     tokens_per_second: float
+    left_out: int = 0
+    """How many of the chat's first turns the context had no room for."""
 
 
 @dataclass

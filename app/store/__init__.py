@@ -1,0 +1,1 @@
+"""Chats on disk, in SQLite."""

@@ -1,0 +1,104 @@
+"""The database file: its tables, its format version, and how it is opened."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from app.store.failures import DamagedError, StoreError
+
+FILE = "chats.sqlite"
+BACKUP = "backup.sqlite"
+
+# Append only: the format version is the number of scripts that have run. The blobs are MessagePack
+# of the classes in `app.chat`, so a new field there needs a default, and other changes a migration.
+MIGRATIONS = [
+    """
+    CREATE TABLE chats (
+        root INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        title TEXT NOT NULL,
+        updated TEXT NOT NULL,
+        pinned INTEGER NOT NULL,
+        deleted REAL,
+        header BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX deleted_chats ON chats (deleted) WHERE deleted IS NOT NULL;
+
+    CREATE TABLE nodes (
+        id INTEGER PRIMARY KEY,
+        root INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+        parent INTEGER,
+        chosen INTEGER,
+        edit BLOB
+    ) STRICT;
+    CREATE INDEX nodes_of_chat ON nodes (root);
+
+    CREATE TABLE turns (
+        node INTEGER PRIMARY KEY REFERENCES nodes ON DELETE CASCADE,
+        running INTEGER NOT NULL,
+        checksum INTEGER NOT NULL,
+        content BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX running_turns ON turns (running) WHERE running;
+
+    CREATE TABLE growth (
+        number INTEGER PRIMARY KEY,
+        node INTEGER NOT NULL REFERENCES turns ON DELETE CASCADE,
+        steps BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX growth_of_turn ON growth (node);
+
+    CREATE VIRTUAL TABLE words USING fts5 (
+        reasoning, answer, prefix = '1 2', columnsize = 0,
+        tokenize = "unicode61 remove_diacritics 2 categories 'L* N* Co So'"
+    );
+
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT;
+    """,
+]
+
+
+def connect(path: Path, writing: bool) -> sqlite3.Connection:
+    """The connection can be handed to another thread, but not shared."""
+    if writing and not path.exists():
+        path.touch(mode=0o600)  # SQLite gives its other files the same permissions.
+    connection = sqlite3.connect(
+        path if path.exists() else ":memory:", isolation_level=None, check_same_thread=False
+    )
+    try:
+        _prepare(connection, path)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("BEGIN")
+    with connection:
+        yield
+
+
+def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{path} was written by a newer Midthought (format {version}; this one reads up to "
+            f"{len(MIGRATIONS)}). It has not been changed. Install the newer version to open it."
+        )
+    if version == 0 and path.name == FILE and path.with_name(BACKUP).exists():
+        raise DamagedError(path, "it is missing or empty")
+    connection.executescript(
+        # A commit is in the system's hands at once, so it outlasts the process without a sync.
+        """
+        PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = NORMAL;
+        PRAGMA journal_size_limit = 16000000;
+        PRAGMA foreign_keys = ON;
+        PRAGMA secure_delete = ON;
+        """
+    )
+    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
+        connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")

@@ -1,0 +1,50 @@
+"""What can go wrong with the database, in a user's words."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from app.errors import StoppedError, UserError
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+"""The statements are fixed, so a plain error means that a table is not what it should be."""
+
+
+class StoreError(UserError):
+    """The database cannot be used just now. It is as it was."""
+
+
+class DamagedError(StoreError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(f"The database of chats, {path}, is damaged: {cause}.")
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DamagedError(path, error) from error
+    except OSError as error:
+        raise StoreError(f"Cannot use {error.filename or path}: {error.strerror}.") from error
+    except sqlite3.ProgrammingError:
+        raise
+    except sqlite3.DatabaseError as error:
+        # Python itself raises one without a code, for text that is not UTF-8.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code == sqlite3.SQLITE_INTERRUPT:
+            raise StoppedError from None
+        if code in _DAMAGE:
+            raise DamagedError(path, error) from error
+        if code == sqlite3.SQLITE_FULL or _is_full(path.parent):
+            raise StoreError(f"The disk that holds {path.parent} is full.") from error
+        raise StoreError(f"Cannot use {path}: {error}.") from error
+
+
+def _is_full(folder: Path) -> bool:
+    """SQLite reports some writes to a full disk as plain I/O errors."""
+    return folder.is_dir() and shutil.disk_usage(folder).free < 1_000_000

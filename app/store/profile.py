@@ -1,0 +1,35 @@
+"""What the window remembers apart from chats."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from app.chat.message import PrefillFields
+from app.settings import Settings
+
+PROFILE = "profile"
+
+
+@dataclass(frozen=True)
+class Profile:
+    chat: str = ""
+    """The one that was in view."""
+    model: str = ""
+    """The file to load at the start."""
+    model_was_busy: bool = False
+    """Still true at the start if the app died while that model was loading or generating."""
+    recent_models: tuple[str, ...] = ()
+    settings: Mapping[str, Settings] = field(default_factory=dict)
+    """By model file. Those under the empty name were chosen before any model was."""
+    idle_minutes: int = 0
+    """How long a model stays loaded without being used; 0 for good."""
+
+    system_prompts: Mapping[str, str] = field(default_factory=dict)
+    default_system_prompt: str = ""
+    """The name of the one that new chats start with."""
+    prefills: Mapping[str, PrefillFields] = field(default_factory=dict)
+
+    theme: str = ""
+    zoom: float = 1.0
+    geometry: bytes = b""
+    sidebar: bool | None = None
+    """None until the user has shown or hidden it."""

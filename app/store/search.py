@@ -1,0 +1,90 @@
+"""Full-text search over titles, messages, reasoning and answers."""
+
+import sqlite3
+from typing import NamedTuple
+
+import regex
+
+from app.chat.finding import pattern_for
+from app.chat.reply import Channel
+
+MAX_HITS = 100
+MAX_QUERY = 500
+
+# Scripts that run their words together, and Korean, which joins particles to them, are indexed by
+# the character. A query for several is then a phrase, and can start and end anywhere.
+_UNSPACED = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}ー]"
+)
+_BREAK = "\x1f"
+_TERM = regex.compile(r'["“„]([^"“”]+)["“”]|(\S+)')
+_SEARCHABLE = regex.compile(r"[\p{L}\p{N}\p{So}]")
+_BEFORE, _AFTER = 18, 80
+
+
+class Hit(NamedTuple):
+    chat: str
+    title: str
+    node: int
+    """The newest turn that matches, or the root if only the title does."""
+    channel: Channel
+    found: str
+    """What was typed for the part of the query that the excerpt shows."""
+    excerpt: tuple[str, str, str]
+    """The text before the match, the match, and the text after it."""
+
+
+def index(database: sqlite3.Connection, node: int, reasoning: str, answer: str) -> None:
+    texts = _segmented(reasoning), _segmented(answer)
+    if (_indexed(database, node) or ("", "")) != texts:
+        database.execute(
+            "INSERT OR REPLACE INTO words (rowid, reasoning, answer) VALUES (?, ?, ?)",
+            (node, *texts),
+        )
+
+
+def search(database: sqlite3.Connection, query: str) -> list[Hit]:
+    """The newest chats with a turn that has every word, or the start of it, and quoted phrase."""
+    query = query[:MAX_QUERY].replace("\0", " ")
+    terms = [term for match in _TERM.findall(query) if _SEARCHABLE.search(term := max(match))]
+    if not terms:
+        return []
+    phrases = (_segmented(term).replace('"', " ") for term in terms)
+    rows = database.execute(
+        """
+        SELECT chats.id, title, node FROM (
+            SELECT root, max(nodes.id) AS node
+            FROM words CROSS JOIN nodes ON nodes.id = words.rowid WHERE words MATCH ? GROUP BY root
+        ) CROSS JOIN chats USING (root)
+        WHERE deleted IS NULL ORDER BY updated DESC LIMIT ?
+        """,
+        (" ".join(f'"{phrase}" *' for phrase in phrases), MAX_HITS),
+    ).fetchall()
+    patterns = {term: pattern_for(term) for term in (" ".join(terms), *terms)}
+    return [Hit(id, title, node, *_locate(database, node, patterns)) for id, title, node in rows]
+
+
+def _locate(
+    database: sqlite3.Connection, node: int, patterns: dict[str, regex.Pattern[str]]
+) -> tuple[Channel, str, tuple[str, str, str]]:
+    reasoning, answer = (text.replace(_BREAK, "") for text in _indexed(database, node) or ("", ""))
+    for term, pattern in patterns.items():
+        for channel, text in ((Channel.ANSWER, answer), (Channel.REASONING, reasoning)):
+            if match := pattern.search(text):
+                start, end = match.span()
+                before = "…" * (start > _BEFORE) + text[max(0, start - _BEFORE) : start]
+                parts = before, match[0], text[end : end + _AFTER]
+                before, found, after = (regex.sub(r"\s+", " ", part) for part in parts)
+                return channel, term, (before, found, after)
+    # The index ignores punctuation, so `read-only` also finds `read only`.
+    return Channel.ANSWER, "", ("", "", " ".join((answer or reasoning)[:_AFTER].split()))
+
+
+def _indexed(database: sqlite3.Connection, node: int) -> tuple[str, str] | None:
+    query = "SELECT reasoning, answer FROM words WHERE rowid = ?"
+    texts: tuple[str, str] | None = database.execute(query, (node,)).fetchone()
+    return texts
+
+
+def _segmented(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(rf"{_BREAK}\g<0>{_BREAK}", text)

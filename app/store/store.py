@@ -1,0 +1,168 @@
+"""All stored chats. One thread uses a store at a time, and one process writes to it."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Self, TypeVar
+
+from filelock import FileLock, Timeout
+
+from app.chat.merging import merge
+from app.chat.notices import INTERRUPTED, count
+from app.chat.reply import Reply
+from app.chat.tree import Chat
+from app.errors import UserError
+from app.store import search
+from app.store.database import FILE, connect, transaction
+from app.store.failures import DamagedError, StoreError, explained
+from app.store.reading import check_turns, read_chat, read_fact
+from app.store.rows import ChatRow, DeletionRow, Entry, NodeRow, Row, TurnRow, whole
+
+_Fact = TypeVar("_Fact")
+_LOCK_SECONDS = 1
+"""Long enough for a copy that has just been closed to finish."""
+
+
+@dataclass
+class Absorbed:
+    """The ids of the chats of an import."""
+
+    new: list[str] = field(default_factory=list)
+    extended: list[str] = field(default_factory=list)
+    known: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        sentences = [f"Imported {count(len(self.new), 'new chat')}."]
+        if self.extended:
+            sentences.append(f"Added turns to {count(len(self.extended), 'chat')}.")
+        if self.known:
+            sentences.append(f"Already had {count(len(self.known), 'chat')}.")
+        return " ".join(sentences)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system lets go of the lock when its holder dies, so a crash leaves none behind."""
+    lock = FileLock(folder / "lock", timeout=_LOCK_SECONDS, mode=0o600, thread_local=False)
+    with explained(folder / FILE):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise StoreError(
+                f"Midthought is already running with the chats in {folder}. "
+                "Use its window, or close it first."
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Store:
+    def __init__(self, path: Path, writing: bool) -> None:
+        """Whoever writes must hold the folder's lock. `open` takes it."""
+        self.path = path
+        self._resources = ExitStack()
+        with explained(path):
+            self._connection = connect(path, writing)
+
+    @classmethod
+    def open(cls, folder: Path, writing: bool) -> Self:
+        with ExitStack() as resources:
+            if writing:
+                resources.enter_context(locked(folder))
+            store = cls(folder / FILE, writing)
+            store._resources = resources.pop_all()
+        return store
+
+    def close(self) -> None:
+        self._connection.close()
+        self._resources.close()
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        with explained(self.path):
+            yield self._connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self.connection() as database, transaction(database):
+            yield database
+
+    def entries(self) -> list[Entry]:
+        """Newest first."""
+        with self.transaction() as database:
+            rows = database.execute(
+                "SELECT id, title, updated, pinned FROM chats WHERE deleted IS NULL "
+                "ORDER BY updated DESC"
+            ).fetchall()
+        return [Entry(id, title, datetime.fromisoformat(at), bool(p)) for id, title, at, p in rows]
+
+    def load(self, chat: str) -> Chat:
+        with self.transaction() as database:
+            if loaded := read_chat(database, chat):
+                return loaded
+        raise UserError("That chat is no longer stored.")
+
+    def search(self, query: str) -> list[search.Hit]:
+        with self.transaction() as database:
+            return search.search(database, query)
+
+    def fact(self, name: str, default: _Fact) -> _Fact:
+        with self.transaction() as database:
+            return read_fact(database, name, default)
+
+    def check(self) -> None:
+        """Read everything, and raise `DamagedError` if any of it is wrong."""
+        with self.transaction() as database:
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise DamagedError(self.path, " ".join(verdict.split()))
+            check_turns(database)
+
+    def write(self, rows: Iterable[Row]) -> None:
+        """All of them, or none."""
+        with self.transaction() as database:
+            for row in rows:
+                row.write(database)
+
+    def absorb(self, chats: Iterable[Chat]) -> Absorbed:
+        """Store chats from elsewhere. One that is known only gains the turns that it lacks."""
+        absorbed = Absorbed()
+        self.write(row for chat in chats for row in self._absorb(chat, absorbed))
+        return absorbed
+
+    def settle_interrupted(self) -> None:
+        """Write replies that a crash left running as ended, which also makes them searchable."""
+        with self.transaction() as database:
+            chats = database.execute(
+                "SELECT DISTINCT chats.id FROM turns CROSS JOIN nodes ON nodes.id = node "
+                "JOIN chats USING (root) WHERE running"
+            ).fetchall()
+        for (chat,) in chats:
+            self.write(
+                TurnRow(node)
+                for node in self.load(chat).root.descendants()
+                if isinstance(node.turn, Reply) and node.turn.ending is INTERRUPTED
+            )
+
+    def _absorb(self, chat: Chat, absorbed: Absorbed) -> Iterator[Row]:
+        stored = read_chat(self._connection, chat.id)
+        if stored is None:
+            absorbed.new.append(chat.id)
+            yield from whole(chat)
+            return
+        query = "SELECT deleted FROM chats WHERE id = ?"
+        (deleted,) = self._connection.execute(query, (chat.id,)).fetchone()
+        added = merge(stored, chat)
+        kind = absorbed.new if deleted else absorbed.extended if added else absorbed.known
+        kind.append(chat.id)
+        if deleted or added:
+            yield from (DeletionRow(chat.id, None), ChatRow(stored))
+        for node in added:
+            assert node.parent is not None
+            yield from (NodeRow(stored, node.parent), NodeRow(stored, node), TurnRow(node))

@@ -1,0 +1,33 @@
+"""Chats for the store's tests."""
+
+from app.chat.message import Message
+from app.chat.reply import Author, Channel, Ending, Phase, Reply, Stop
+from app.chat.tree import Chat
+
+
+def reply(answer, reasoning="", stop=Stop.END):
+    made = Reply(phase=Phase.ANSWER, ending=Ending(stop))
+    made.append(reasoning.encode(), Author.MODEL, Channel.REASONING)
+    made.append(answer.encode(), Author.MODEL, Channel.ANSWER)
+    return made
+
+
+def chat(*turns, **fields):
+    """Text is a message and a reply in turn."""
+    made = Chat(**fields)
+    node = made.root
+    for number, turn in enumerate(turns):
+        node = node.add((reply if number % 2 else Message)(turn) if isinstance(turn, str) else turn)
+    return made
+
+
+def contents(chat):
+    """Everything about a chat, in a form that can be compared."""
+    nodes = [chat.root, *chat.root.descendants()]
+    place = {None: None} | {node: number for number, node in enumerate(nodes)}
+    tree = [(n.turn, n.draft, n.edit, place[n.parent], place[n.chosen]) for n in nodes]
+    return vars(chat) | {"root": tree}
+
+
+def files_holding(folder, text):
+    return [file.name for file in folder.iterdir() if text.encode() in file.read_bytes()]

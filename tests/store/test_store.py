@@ -1,0 +1,195 @@
+import os
+import sqlite3
+import stat
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from app.chat import edits
+from app.chat.changes import Change
+from app.chat.message import Attachment, Message, PrefillFields, Unsent
+from app.chat.notices import INTERRUPTED
+from app.chat.prefill import Prefill
+from app.chat.reply import Author, Channel, Growth, Stop
+from app.generation import Generation
+from app.home import home as data_folder
+from app.settings import Settings
+from app.store import database, upkeep
+from app.store.failures import StoreError
+from app.store.profile import PROFILE, Profile
+from app.store.rows import ChatRow, DeletionRow, GrowthRow, whole
+from app.store.store import Store
+from tests.store.chats import chat, contents, reply
+from tests.support import EXPLAIN, GREETING, HELLO, PICK, generate, history, texts
+
+FORMAT_1 = Path(__file__).with_name("format-1.sql")
+
+
+def test_the_whole_tree_comes_back(store, sample):
+    prefill = Prefill(reasoning="The user wants a colour. I choose pur")
+    kept = chat(
+        Message(PICK, attachments=(Attachment("a.py", "x = '注\0'\r\n"),)),
+        name="Colours",
+        pinned=True,
+        system="Be brief.",
+        unsent=Unsent(Message("half a tho"), PrefillFields(True, "r", "a", False, True, "<x>")),
+    )
+    question = kept.last
+    first = question.add(generate(sample, PICK, prefill), prefill.draft())
+    first.branch_with(edits.revise(first.reply, Channel.ANSWER, [Change(0, 2, "Our")]))
+    question.add(generate(sample, EXPLAIN, max_tokens=9)).edit = ("typed", "")
+    first.choose()
+    store.write(whole(kept))
+    assert contents(store.load(kept.id)) == contents(kept)
+
+
+def test_a_cut_inside_a_character_is_completed_after_a_restart(store, sample):
+    cuts = (generate(sample, HELLO, max_tokens=budget) for budget in range(1, 60))
+    kept = chat(HELLO, next(cut for cut in cuts if cut.ends_inside_character))
+    store.write(whole(kept))
+    stored = store.load(kept.id).last.reply
+    assert stored.ending.stop is Stop.BUDGET
+    assert texts(generate(sample, HELLO, stored)) == GREETING
+
+
+def test_a_running_reply_comes_back_interrupted_and_can_be_continued(store, sample):
+
+    generation = Generation(sample, Settings(temperature=0), history(HELLO), Prefill().draft())
+    kept, updates = chat(HELLO, generation.opening), []
+    generation.run(updates.append, Event())
+    steps = [update for update in updates if isinstance(update, Growth)]
+    store.write([*whole(kept), *(GrowthRow(kept.last.id, steps[n : n + 4]) for n in (0, 4))])
+    assert store.search("greets") == []
+    store.settle_interrupted()
+    stored = store.load(kept.id).last.reply
+    assert (stored.ending, len(stored.tokens)) == (INTERRUPTED, 8)
+    assert [hit.chat for hit in store.search(texts(stored)[0])] == [kept.id]
+    assert texts(generate(sample, HELLO, stored)) == GREETING
+
+
+def test_entries_are_newest_first_and_leave_out_deleted_chats(store):
+    old, new, gone = (
+        chat(f"In {year}", updated=datetime(year, 1, 1)) for year in (2020, 2022, 2021)
+    )
+    store.absorb([old, new, gone])
+    store.write([DeletionRow(gone.id, 1.0)])
+    assert [entry.title for entry in store.entries()] == ["In 2022", "In 2020"]
+    store.write([DeletionRow(gone.id, None)])
+    assert len(store.entries()) == 3
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows protects the user's whole profile")
+def test_only_the_owner_can_read_it(tmp_path, monkeypatch):
+
+    monkeypatch.setenv("MIDTHOUGHT_HOME", str(tmp_path / "new"))
+    with closing(Store.open(data_folder(), writing=True)) as store:
+        store.absorb([chat("secret")])
+        upkeep.back_up(store)
+        modes = {
+            path.name: stat.S_IMODE(path.stat().st_mode)
+            for path in (data_folder(), *data_folder().iterdir())
+        }
+    assert {"chats.sqlite-wal", "backup.sqlite"} < set(modes)
+    assert {mode & 0o077 for mode in modes.values()} == {0}
+
+
+def test_reading_makes_no_file(home):
+    with closing(Store.open(home, writing=False)) as store:
+        assert store.entries() == []
+    assert list(home.iterdir()) == []
+
+
+def test_a_second_process_may_read_but_not_write(store, home):
+    store.absorb([chat("mine")])
+    code = (
+        "from app.home import home; from app.store.store import Store\n"
+        "print(Store.open(home(), writing=False).entries()[0].title)\n"
+        "Store.open(home(), writing=True)"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.stdout == "mine\n"
+    assert "Midthought is already running" in result.stderr
+
+
+def test_a_newer_format_is_refused_and_left_alone(home):
+    path = home / database.FILE
+    with closing(sqlite3.connect(path)) as newer:
+        newer.executescript("CREATE TABLE future (x); PRAGMA user_version = 99")
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=r"newer Midthought \(format 99"):
+        Store.open(home, writing=True)
+    assert path.read_bytes() == before
+
+
+def test_a_migration_runs_once_and_a_failed_one_changes_nothing(home, monkeypatch):
+    def titles(*migrations):
+        with monkeypatch.context() as patch:
+            patch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, *migrations])
+            with closing(Store.open(home, writing=True)) as store:
+                store.absorb([chat("a", id="the same")])
+                return [entry.title for entry in store.entries()]
+
+    exclaim = "UPDATE chats SET title = title || '!'"
+    assert titles() == ["a"]
+    with pytest.raises(StoreError):
+        titles(f"{exclaim}; SELECT nonsense")
+    assert titles() == ["a"]
+    assert titles(exclaim) == titles(exclaim) == ["a!"]
+
+
+def test_format_1_opens_whole(home):
+    with closing(sqlite3.connect(home / database.FILE)) as old:
+        old.executescript(database.MIGRATIONS[0] + FORMAT_1.read_text(encoding="utf-8"))
+    with closing(Store.open(home, writing=True)) as store:
+        stored, profile = store.load("golden"), store.fact(PROFILE, Profile())
+    assert (stored.title, stored.system, stored.pinned) == ("Golden", "Be brief.", True)
+    assert stored.unsent == Unsent(Message("And"), PrefillFields(True, reasoning="So"))
+    question = stored.root.chosen
+    assert question.turn == Message(HELLO, attachments=(Attachment("a.txt", "A"),))
+    done, running = question.children
+    assert texts(done.reply) == GREETING
+    assert done.reply.passages(Channel.REASONING)[0][:2] == ("The user", Author.USER)
+    assert (done.reply.record.seed, done.reply.record.settings.temperature) == (7, 0)
+    assert done.reply.tokens[-1].end == len(done.reply.data)
+    assert (done.draft.text(Channel.REASONING), done.edit) == ("The user", ("r", "a"))
+    assert (running.reply.ending, question.chosen) == (INTERRUPTED, running)
+    assert texts(running.reply)[0].startswith("The user")
+    assert (profile.settings["/m.gguf"].top_k, profile.prefills["p"].answer) == (3, "{")
+
+
+def test_a_full_database_refuses_a_write_whole(store):
+    kept = chat("first")
+    store.write(whole(kept))
+    with store.connection() as connection:
+        connection.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(StoreError, match="is full"):
+        store.write([ChatRow(replace(kept, name="renamed")), *whole(chat("x" * 100_000))])
+    assert [entry.title for entry in store.entries()] == ["first"]
+
+
+def test_absorbing_again_adds_only_what_is_new(store):
+    def copy(*more):
+        made = chat("q", "a", *more, id="one")
+        made.root.chosen.add(reply("a"))  # A retry that said the same is a turn of its own.
+        made.root.chosen.children[0].choose()
+        return made
+
+    assert store.absorb([copy()]).summary == "Imported 1 new chat."
+    assert store.absorb([copy()]).known == ["one"]
+    assert store.absorb([copy("q2", "a2")]).extended == ["one"]
+    assert contents(store.load("one"))["root"] == contents(copy("q2", "a2"))["root"]
+    store.write([DeletionRow("one", 1.0)])
+    assert store.absorb([copy()]).new == ["one"]
+    assert [entry.id for entry in store.entries()] == ["one"]
+
+
+def test_a_reply_that_was_continued_since_is_not_imported_again(store):
+    store.absorb([chat("q", reply("Dear team, hello"), id="one")])
+    assert store.absorb([chat("q", reply("Dear team", stop=Stop.BUDGET), id="one")]).known
+    assert store.absorb([chat("q", reply("Dear team"), id="one")]).extended

@@ -1,0 +1,132 @@
+import random
+import time
+from contextlib import closing
+
+import pytest
+
+from app.chat.message import Message, Unsent
+from app.errors import StoppedError
+from app.store import upkeep
+from app.store.database import BACKUP, FILE
+from app.store.failures import DamagedError
+from app.store.profile import PROFILE, Profile
+from app.store.recovery import restore
+from app.store.rows import ChatRow, DeletionRow, FactRow, whole
+from app.store.store import Store
+from tests.store.chats import chat, files_holding
+
+
+def titles(home):
+    with closing(Store.open(home, writing=True)) as store:
+        store.check()
+        return {entry.title for entry in store.entries()}
+
+
+def test_a_deleted_chat_leaves_no_trace(store, home):
+    rng, chats = random.Random(0), []
+    for number in range(300):
+        word = "xylophone" if number % 3 == 0 else "keep"
+        chats.append(chat(*(f"{word}{number} " * rng.choice([1, 9, 700]) for _ in range(4))))
+        store.write(whole(chats[-1]))
+        typed_in = rng.choice(chats)
+        typed_in.unsent = Unsent(Message(typed_in.title * rng.randrange(9)))
+        store.write([ChatRow(typed_in)])
+    upkeep.back_up(store)
+    store.write(DeletionRow(deleted.id, 100.0) for deleted in chats[::3])
+
+    upkeep.tidy(store, deleted_before=99.0)
+    assert {FILE, BACKUP} <= set(files_holding(home, "xylophone"))
+    upkeep.tidy(store, deleted_before=100.0)
+    assert files_holding(home, "ylophon") == []
+    assert len(store.entries()) == 200
+    assert [hit.chat for hit in store.search("keep298")] == [chats[298].id]
+
+
+def test_erasing_gives_way_and_is_finished_later(store, home):
+    chats = [chat(f"xylophone {n}" if n == 0 else f"keep {n} " * 99) for n in range(2_000)]
+    store.absorb(chats)
+    store.write([DeletionRow(chats[0].id, 1.0)])
+    with pytest.raises(StoppedError):
+        upkeep.tidy(store, time.time(), give_way=lambda: True)
+    store.absorb([chat("still works")])
+    upkeep.tidy(store, time.time())
+    assert files_holding(home, "xylophone") == []
+
+
+def zeroed_header(data):
+    return bytes(100) + data[100:]
+
+
+def changed_text(data):
+    return data.replace(b"marrow", b"barrow")
+
+
+DAMAGE = [zeroed_header, changed_text, lambda data: data[: len(data) // 2], lambda _: b""]
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_is_named_and_the_backup_comes_back(home, damage):
+    with closing(Store.open(home, writing=True)) as store:
+        store.absorb([chat("old", "marrow " * 9_000)])
+        upkeep.back_up(store)
+    damaged, backup = damage((home / FILE).read_bytes()), (home / BACKUP).read_bytes()
+    (home / FILE).write_bytes(damaged)
+
+    with pytest.raises(DamagedError), closing(Store.open(home, writing=True)) as store:
+        upkeep.back_up(store)
+    assert (home / BACKUP).read_bytes() == backup
+    assert restore(home).kept.read_bytes() == damaged
+    assert titles(home) == {"old"}
+
+
+def test_what_is_newer_than_the_backup_is_salvaged(home):
+    with closing(Store.open(home, writing=True)) as store:
+        store.absorb([chat("hurt", "marrow"), grown := chat("grown")])
+        upkeep.back_up(store)
+        grown.last.add(Message("later"))
+        store.write([*whole(grown), *whole(chat("new")), FactRow(PROFILE, Profile(zoom=1.5))])
+    (home / FILE).write_bytes(changed_text((home / FILE).read_bytes()))
+    assert restore(home).salvaged == 2
+    assert titles(home) == {"hurt", "grown", "new"}
+    with closing(Store.open(home, writing=True)) as store:
+        assert store.load(grown.id).last.turn.text == "later"
+        assert store.fact(PROFILE, Profile()).zoom == 1.5
+        assert len(store.search("marrow")) == 1
+
+
+@pytest.mark.parametrize("backup", [None, b"not a database either"])
+def test_without_a_good_backup_it_starts_from_what_can_be_read(home, backup):
+    with closing(Store.open(home, writing=True)) as store:
+        store.absorb([chat("hurt", "marrow"), chat("whole")])
+    (home / FILE).write_bytes(changed_text((home / FILE).read_bytes()))
+    if backup:
+        (home / BACKUP).write_bytes(backup)
+    restore(home)
+    assert titles(home) == {"whole"}
+
+
+def test_a_missing_database_does_not_replace_its_backup(home):
+    with closing(Store.open(home, writing=True)) as store:
+        store.absorb([chat("old")])
+        upkeep.back_up(store)
+    (home / FILE).unlink()
+    with pytest.raises(DamagedError, match="missing"):
+        titles(home)
+    restore(home)
+    assert titles(home) == {"old"}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_overwritten_page_is_survived(home, seed):
+    rng, names = random.Random(seed), {f"chat {n}" for n in range(20)}
+    with closing(Store.open(home, writing=True)) as store:
+        store.absorb(chat(name, "words " * 200) for name in sorted(names))
+        upkeep.back_up(store)
+    data = bytearray((home / FILE).read_bytes())
+    start = rng.randrange(len(data) // 4096) * 4096
+    data[start : start + 4096] = rng.choice([bytes(4096), rng.randbytes(4096)])
+    (home / FILE).write_bytes(data)
+    with pytest.raises(DamagedError):
+        titles(home)
+    restore(home)
+    assert titles(home) == names
