@@ -13,6 +13,7 @@ from app.chat.reply import Reply, to_text
 from app.chat.tree import History
 from app.cli.openai import Body, parse_body
 from app.errors import UserError
+from app.exchange.files import read_file
 from app.formats.dialect import Dialect
 from app.settings import SPECS, Settings
 
@@ -57,7 +58,7 @@ def read_settings(options: argparse.Namespace, from_file: dict[str, Any]) -> Set
     given = {name: v for name in SPECS if (v := getattr(options, name, None)) is not None}
     if path := getattr(options, "template_file", None):
         try:
-            given["template"] = _read_file(path).decode("utf-8-sig")
+            given["template"] = read_file(path, MAX_FILE_BYTES).decode("utf-8-sig")
         except UnicodeError:
             raise UserError(f"{path} is not UTF-8 text.") from None
         if not given["template"].strip():
@@ -67,17 +68,6 @@ def read_settings(options: argparse.Namespace, from_file: dict[str, Any]) -> Set
 
 def _read_body(path: Path) -> Body:
     try:
-        return parse_body(json.loads(_read_file(path)))
+        return parse_body(json.loads(read_file(path, MAX_FILE_BYTES)))
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not a valid request: {error}") from None
-
-
-def _read_file(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"Cannot open {path}: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB.")
-    return data

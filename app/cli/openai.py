@@ -7,13 +7,13 @@ from typing import Any
 from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.tree import Turn
+from app.exchange.outline import ROLES
 from app.settings import Sampling
 
 _SAME_NAME = {"max_tokens", "seed", "reasoning_effort", *(f.name for f in fields(Sampling))}
 _OTHER_NAME = {"max_completion_tokens": "max_tokens", "repetition_penalty": "repeat_penalty"}
 _UNSUPPORTED = ("tools", "functions", "response_format", "stop", "logit_bias", "grammar")
 """Ignoring one of these would give another reply than the one that was asked for."""
-_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
 
 @dataclass
@@ -74,9 +74,9 @@ def _is_whole(value: object) -> bool:
 def _turn(message: object) -> Message | Prefill:
     if not isinstance(message, dict):
         raise ValueError("is not an object")
-    role = _ROLES.get(str(message.get("role")).lower())
+    role = ROLES.get(str(message.get("role")).lower())
     if role is None:
-        raise ValueError(f"has the role {message.get('role')!r}, not one of {', '.join(_ROLES)}")
+        raise ValueError(f"has the role {message.get('role')!r}, not one of {', '.join(ROLES)}")
     if message.get("tool_calls"):
         raise ValueError("has tool calls, which are not supported")
     content = _text(message.get("content"))

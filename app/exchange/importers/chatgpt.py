@@ -1,0 +1,154 @@
+"""ChatGPT's `conversations.json`. One reply is a chain of nodes: thoughts, tool use, an answer."""
+
+from collections.abc import Iterator
+
+import regex
+from msgspec import Raw, Struct
+
+from app.chat.reply import Ending, Stop
+from app.exchange.outline import (
+    FILE,
+    IMAGE,
+    TOOL_CALL,
+    UNKNOWN,
+    Item,
+    Outline,
+    Skipped,
+    joined,
+    role_of,
+)
+from app.exchange.records import parse
+
+# A widget is private-use characters around its kind and its data. One that names a thing shows
+# that name in the sentence; the others are citations and cards.
+_WIDGET = regex.compile(
+    r'\ue200(?:entity\ue202\["[^"\ue200]*", ?"([^"\ue200]*)")?[^\ue200\ue201]*\ue201'
+)
+_CITED_RANGE = regex.compile("[\ue203\ue204\ue206]")
+_UNSAID = {"reasoning_recap", "model_editable_context"}
+"""`Thought for 5s`, and the app's memory."""
+
+
+class _Part(Struct):
+    content_type: str = ""
+    text: str | None = None
+
+
+class _Thought(Struct):
+    summary: str | None = None
+    content: str | None = None
+
+
+class _Content(Struct):
+    content_type: str = "text"
+    parts: list[str | _Part | None] | None = None
+    text: str | None = None
+    thoughts: list[_Thought] | None = None
+    user_profile: str | None = None
+    user_instructions: str | None = None
+
+
+class _Author(Struct):
+    role: str | None = None
+
+
+class _File(Struct):
+    mime_type: str | None = None
+
+
+class _Finish(Struct):
+    type: str | None = None
+
+
+class _Metadata(Struct):
+    is_visually_hidden_from_conversation: bool | None = None
+    attachments: list[_File] | None = None
+    finish_details: _Finish | None = None
+
+
+class _Message(Struct):
+    author: _Author
+    content: _Content | None = None
+    metadata: _Metadata | None = None
+    recipient: str | None = None
+
+
+class _Node(Struct):
+    parent: str | None = None
+    children: list[str] | None = None
+    message: _Message | None = None
+
+
+class _Conversation(Struct):
+    mapping: dict[str, _Node]
+    current_node: str | None = None
+    id: str | None = None
+    conversation_id: str | None = None
+    title: str | None = None
+    create_time: object = None
+    update_time: object = None
+    is_starred: bool | None = None
+    pinned_time: object = None
+
+
+def read(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
+    for chat in parse(records, _Conversation, "chat"):
+        items, ranks = [], {}
+        for key, node in chat.mapping.items():
+            item = _item(node.message, skipped) if node.message else Item(None)
+            item.id, item.parent = key, node.parent
+            items.append(item)
+            ranks.update({child: rank for rank, child in enumerate(node.children or ())})
+        yield Outline(
+            sorted(items, key=lambda item: ranks.get(str(item.id), 0)),
+            chat.current_node,
+            id=chat.conversation_id or chat.id,
+            name=chat.title,
+            started=chat.create_time,
+            updated=chat.update_time,
+            pinned=bool(chat.is_starred or chat.pinned_time),
+        )
+
+
+def _item(message: _Message, skipped: Skipped) -> Item:
+    content, metadata = message.content or _Content(), message.metadata or _Metadata()
+    if content.content_type == "user_editable_context":
+        return Item("system", joined([content.user_profile, content.user_instructions]))
+    role, text = role_of(message.author.role, skipped), _text(content, skipped)
+    if role is None or content.content_type in _UNSAID:
+        return Item(None)
+    if role == "system":
+        return Item(role if text else None, text)
+    if metadata.is_visually_hidden_from_conversation:
+        skipped["hidden message[s]"] += bool(text)
+        return Item(None)
+    if role == "assistant" and message.recipient not in (None, "all"):
+        skipped[TOOL_CALL] += 1
+        return Item(role, goes_on=True)
+    files = metadata.attachments or []
+    skipped[FILE] += sum(not (file.mime_type or "").startswith("image/") for file in files)
+    skipped[UNKNOWN] += content.parts is None and content.thoughts is None and not text
+    finish = metadata.finish_details.type if metadata.finish_details else None
+    return Item(
+        role,
+        _without_widgets(text, skipped) if role == "assistant" else text,
+        joined(joined([thought.summary, thought.content]) for thought in content.thoughts or ()),
+        ending=Ending(Stop.USER) if finish in ("interrupted", "max_tokens") else None,
+        goes_on=True,
+    )
+
+
+def _text(content: _Content, skipped: Skipped) -> str:
+    for part in content.parts or ():
+        if isinstance(part, _Part) and part.text is None:
+            skipped[IMAGE if part.content_type.startswith("image") else FILE] += 1
+    parts = content.parts or [content.text]
+    return joined(part.text if isinstance(part, _Part) else part for part in parts)
+
+
+def _without_widgets(text: str, skipped: Skipped) -> str:
+    def name(widget: regex.Match[str]) -> str:
+        skipped["citation[s]"] += not widget[1]
+        return widget[1] or ""
+
+    return _CITED_RANGE.sub("", _WIDGET.sub(name, text)) if "\ue200" in text else text

@@ -1,0 +1,148 @@
+"""LM Studio's `*.conversation.json`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct, field
+
+from app.chat.reply import Ending, Stop
+from app.exchange.outline import (
+    FILE,
+    IMAGE,
+    TOOL_CALL,
+    TOOL_RESULT,
+    UNKNOWN,
+    Item,
+    Outline,
+    Skipped,
+    in_a_row,
+    joined,
+    role_of,
+)
+from app.exchange.records import parse
+
+_Count = Annotated[int, Meta(ge=-1, lt=2**31)] | None
+_LOST_PARTS = {"file": FILE, "toolCallRequest": TOOL_CALL, "toolCallResult": TOOL_RESULT}
+_STATUS_STEPS = {"status", "toolStatus", "debugInfoBlock", "requestConfirmToolCall"}
+"""These show the app's progress, and are no part of what was said."""
+
+
+class _Part(Struct, rename="camel"):
+    type: str = "text"
+    text: str | None = None
+    is_structural: bool | None = None
+    file_type: str | None = None
+
+
+class _Style(Struct):
+    type: str | None = None
+
+
+class _Stats(Struct, rename="camel"):
+    stop_reason: str | None = None
+    predicted_tokens_count: _Count = None
+    total_tokens_count: _Count = None
+
+
+class _Generation(Struct):
+    stats: _Stats | None = None
+
+
+class _Step(Struct, rename="camel"):
+    type: str = "contentBlock"
+    content: list[_Part] | str | None = None
+    style: _Style | None = None
+    gen_info: _Generation | None = None
+
+
+class _Version(Struct):
+    role: str | None = None
+    content: list[_Part] | str | None = None
+    steps: list[_Step] | None = None
+
+
+class _Message(Struct, rename="camel"):
+    versions: list[_Version]
+    currently_selected: int | None = None
+
+
+class _Setting(Struct):
+    key: str = ""
+    value: object = None
+
+
+class _Settings(Struct):
+    fields: list[_Setting] = []
+
+
+class _Conversation(Struct, rename="camel"):
+    messages: list[_Message]
+    name: str | None = None
+    pinned: bool | None = None
+    created_at: object = None
+    user_last_messaged_at: object = None
+    assistant_last_messaged_at: object = None
+    system_prompt: str | None = None
+    settings: _Settings | None = field(default=None, name="perChatPredictionConfig")
+    client_input: str | None = None
+
+
+def read(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
+    for chat in parse(records, _Conversation, "chat"):
+        items, current = in_a_row(
+            ([_item(version, skipped) for version in message.versions], message.currently_selected)
+            for message in chat.messages
+        )
+        settings = {s.key: s.value for s in chat.settings.fields} if chat.settings else {}
+        yield Outline(
+            items,
+            current,
+            name=chat.name,
+            system=str(settings.get("llm.prediction.systemPrompt") or chat.system_prompt or ""),
+            started=chat.created_at,
+            updated=chat.assistant_last_messaged_at or chat.user_last_messaged_at,
+            pinned=chat.pinned,
+            unsent=chat.client_input,
+        )
+
+
+def _item(version: _Version, skipped: Skipped) -> Item:
+    thoughts: list[str] = []
+    texts: list[str] = []
+    ending = None
+    for step in version.steps or [_Step(content=version.content)]:
+        if step.type == "contentBlock":
+            is_thinking = step.style and step.style.type == "thinking"
+            (thoughts if is_thinking else texts).append(_text(step.content, skipped))
+        elif step.type not in _STATUS_STEPS:
+            skipped[UNKNOWN] += 1
+        if step.gen_info and step.gen_info.stats:
+            ending = _ending(step.gen_info.stats)
+    # The line breaks around the markers are left in the text.
+    reasoning = joined(thought.strip("\n") for thought in thoughts)
+    text = joined(text.lstrip("\n") if thoughts else text for text in texts)
+    return Item(role_of(version.role, skipped), text, reasoning, ending=ending)
+
+
+def _text(content: list[_Part] | str | None, skipped: Skipped) -> str:
+    if not isinstance(content, list):
+        return content or ""
+    for part in content:
+        if part.type != "text":
+            skipped[
+                IMAGE if part.file_type == "image" else _LOST_PARTS.get(part.type, UNKNOWN)
+            ] += 1
+    return "".join(p.text or "" for p in content if p.type == "text" and not p.is_structural)
+
+
+def _ending(stats: _Stats) -> Ending | None:
+    match stats.stop_reason:
+        case "maxPredictedTokensReached" if stats.predicted_tokens_count:
+            return Ending(Stop.BUDGET, stats.predicted_tokens_count)
+        case "contextLengthReached" if stats.total_tokens_count:
+            return Ending(Stop.CONTEXT, stats.total_tokens_count)
+        case "userStopped" | "modelUnloaded" | "maxPredictedTokensReached" | "contextLengthReached":
+            return Ending(Stop.USER)
+        case "failed":
+            return Ending(Stop.ERROR, cause="It failed in LM Studio.")
+    return None

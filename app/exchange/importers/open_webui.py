@@ -1,0 +1,169 @@
+"""Open WebUI's exports. In older ones, the chat has no envelope."""
+
+import html
+from collections.abc import Iterator
+
+import regex
+from msgspec import Raw, Struct
+
+from app.chat.message import Attachment
+from app.chat.reply import Ending, Stop
+from app.exchange.outline import (
+    FILE,
+    IMAGE,
+    TOOL_CALL,
+    TOOL_RESULT,
+    UNKNOWN,
+    Item,
+    Outline,
+    Skipped,
+    joined,
+    role_of,
+)
+from app.exchange.records import parse
+
+_DETAILS = regex.compile(
+    r'(?sm)^<details type="(reasoning|tool_calls|code_interpreter)"[^>\n]*>?\s*'
+    r"(?:<summary>[^<]*</summary>\n?)?(.*?)(?:</details>\n*|\Z)"
+)
+_QUOTE_MARK = regex.compile(r"(?m)^> ?")
+_LOST_OUTPUT = {
+    "function_call": TOOL_CALL,
+    "function_call_output": TOOL_RESULT,
+    "open_webui:code_interpreter": TOOL_CALL,
+}
+
+
+class _Part(Struct):
+    text: str | None = None
+
+
+class _Output(Struct):
+    type: str = ""
+    content: list[_Part] | str | None = None
+    summary: list[_Part] | str | None = None
+
+
+class _Data(Struct):
+    content: str | None = None
+
+
+class _Upload(Struct):
+    data: _Data | None = None
+
+
+class _File(Struct):
+    type: str | None = None
+    content_type: str | None = None
+    name: str | None = None
+    file: _Upload | str | None = None
+
+
+class _Message(Struct, rename="camel"):
+    parent_id: str | None = None
+    role: str | None = None
+    content: str | None = None
+    output: list[_Output] | None = None
+    files: list[_File] | None = None
+    timestamp: float | None = None
+    done: bool | None = None
+    error: object = None
+
+
+class _History(Struct, rename="camel"):
+    messages: dict[str, _Message]
+    current_id: str | None = None
+
+
+class _Parameters(Struct):
+    system: str | None = None
+
+
+class _Chat(Struct):
+    id: str | None = None
+    title: str | None = None
+    history: _History | None = None
+    params: _Parameters | None = None
+    system: str | None = None
+    timestamp: object = None
+
+
+class _Envelope(_Chat):
+    chat: _Chat | None = None
+    created_at: object = None
+    updated_at: object = None
+    pinned: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not self.chat and not self.history:
+            raise ValueError('it has neither "chat" nor "history"')
+
+
+def read(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
+    for envelope in parse(records, _Envelope, "chat"):
+        chat = envelope.chat or envelope
+        history = chat.history or _History({})
+        times = [message.timestamp for message in history.messages.values() if message.timestamp]
+        yield Outline(
+            [_item(key, message, skipped) for key, message in history.messages.items()],
+            history.current_id,
+            id=envelope.id or chat.id,
+            name=envelope.title or chat.title,
+            system=(chat.params and chat.params.system) or chat.system,
+            started=envelope.created_at or chat.timestamp or min(times, default=None),
+            updated=envelope.updated_at or max(times, default=None),
+            pinned=envelope.pinned,
+        )
+
+
+def _item(key: str, message: _Message, skipped: Skipped) -> Item:
+    item = Item(role_of(message.role, skipped), message.content or "")
+    item.id, item.parent = key, message.parent_id
+    item.attachments = tuple(_attachments(message.files or [], skipped))
+    if item.role != "assistant":
+        return item
+    # `content` is a rendering of `output` where there are both, so its losses are the same ones.
+    item.reasoning, item.text = _from_details(item.text, Skipped() if message.output else skipped)
+    reasoning, text = _from_output(message.output or [], skipped)
+    item.reasoning, item.text = reasoning or item.reasoning, item.text or text
+    if message.error:
+        item.ending = Ending(Stop.ERROR, cause="It failed in Open WebUI.")
+    elif message.done is False:
+        item.ending = Ending(Stop.USER)
+    return item
+
+
+def _from_details(content: str, skipped: Skipped) -> tuple[str, str]:
+    pieces = _DETAILS.split(content)
+    thoughts = []
+    for kind, body in zip(pieces[1::3], pieces[2::3], strict=True):
+        if kind == "reasoning":  # Only some versions escape it, and then its quote marks too.
+            quoted = html.unescape(body) if body.startswith("&gt;") else body
+            thoughts.append(_QUOTE_MARK.sub("", quoted).strip("\n"))
+        else:
+            skipped[TOOL_CALL] += 1
+    texts = pieces[::3]
+    return joined(thoughts), joined([*(text.rstrip("\n") for text in texts[:-1]), texts[-1]])
+
+
+def _from_output(output: list[_Output], skipped: Skipped) -> tuple[str, str]:
+    blocks: dict[str, list[str]] = {"reasoning": [], "message": []}
+    for entry in output:
+        if entry.type in blocks:
+            blocks[entry.type].append(_text(entry.content) or _text(entry.summary))
+        else:
+            skipped[_LOST_OUTPUT.get(entry.type, UNKNOWN)] += 1
+    return joined(blocks["reasoning"]), joined(blocks["message"])
+
+
+def _text(parts: list[_Part] | str | None) -> str:
+    return joined(part.text for part in parts) if isinstance(parts, list) else parts or ""
+
+
+def _attachments(files: list[_File], skipped: Skipped) -> Iterator[Attachment]:
+    for file in files:
+        if isinstance(file.file, _Upload) and file.file.data and file.file.data.content:
+            yield Attachment(file.name or "File", file.file.data.content)
+        else:
+            is_image = (file.content_type or file.type or "").startswith("image")
+            skipped[IMAGE if is_image else FILE] += 1

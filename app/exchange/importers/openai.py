@@ -1,0 +1,80 @@
+"""OpenAI-style messages: request bodies, one on each line, or a bare list."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct
+
+from app.chat.reply import Ending, Stop
+from app.exchange.outline import (
+    FILE,
+    IMAGE,
+    TOOL_CALL,
+    Item,
+    Outline,
+    Skipped,
+    in_a_row,
+    joined,
+    role_of,
+)
+from app.exchange.records import parse
+
+
+class _Part(Struct):
+    type: str = ""
+    text: str | None = None
+
+
+class _Message(Struct):
+    role: str
+    content: list[_Part] | str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[Raw] | None = None
+    stop: Stop | None = None
+    limit: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    error: str | None = None
+
+
+class _Body(Struct):
+    messages: list[_Message]
+    metadata: dict[str, object] | None = None
+
+
+def read_bodies(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
+    return (_outline(body, skipped) for body in parse(records, _Body, "chat"))
+
+
+def read_list(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
+    yield _outline(_Body(list(parse(records, _Message, "message"))), skipped)
+
+
+def _outline(body: _Body, skipped: Skipped) -> Outline:
+    items, current = in_a_row(([_item(message, skipped)], 0) for message in body.messages)
+    metadata = body.metadata or {}
+    # The chats of a data set often open alike, so without an id only their whole text tells them.
+    whole_text = ascii([(item.role, item.reasoning, item.text) for item in items])
+    return Outline(
+        items,
+        current,
+        id=str(metadata.get("chat_id") or whole_text),
+        name=str(metadata.get("title") or ""),
+        started=metadata.get("started"),
+        updated=metadata.get("updated"),
+    )
+
+
+def _item(message: _Message, skipped: Skipped) -> Item:
+    content = message.content
+    parts = content if isinstance(content, list) else [_Part(text=content or "")]
+    for part in parts:
+        if part.text is None:
+            skipped[IMAGE if "image" in part.type else FILE] += 1
+    skipped[TOOL_CALL] += len(message.tool_calls or ())
+    return Item(
+        role_of(message.role, skipped),
+        joined(part.text for part in parts),
+        message.reasoning_content or message.reasoning or "",
+        ending=Ending(message.stop, message.limit, message.error or "") if message.stop else None,
+        goes_on=bool(message.tool_calls),
+    )

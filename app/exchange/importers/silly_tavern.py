@@ -1,0 +1,109 @@
+"""SillyTavern's JSONL: a header, then a message on each line."""
+
+from collections.abc import Iterator
+
+from msgspec import Raw, Struct
+
+from app.chat.message import Attachment
+from app.exchange.outline import FILE, IMAGE, Item, Outline, Skipped, in_a_row
+from app.exchange.records import parse
+
+
+class _File(Struct):
+    name: str | None = None
+    text: str | None = None
+
+
+class _Extra(Struct):
+    type: str | None = None
+    reasoning: str | None = None
+    image: object = None
+    media: list[Raw] | None = None
+    file: _File | None = None
+    files: list[_File] | None = None
+
+
+class _Swipe(Struct):
+    extra: _Extra | None = None
+
+
+class _Metadata(Struct):
+    integrity: str | None = None
+    system_prompt: str | None = None
+    note_prompt: str | None = None
+
+
+class _Line(Struct):
+    """A header, or a message: only that has `mes`."""
+
+    chat_metadata: _Metadata | None = None
+    create_date: object = None
+    mes: str | None = None
+    name: str | None = None
+    is_user: bool | None = None
+    is_system: bool | None = None
+    send_date: object = None
+    extra: _Extra | None = None
+    swipes: list[str | None] | None = None
+    swipe_id: int | None = None
+    swipe_info: list[_Swipe | None] | None = None
+
+
+def read(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
+    chats: list[tuple[_Line, list[_Line]]] = []
+    for line in parse(records, _Line, "record"):
+        if line.chat_metadata or not chats:  # Old group chats have no header.
+            chats.append((line, []))
+        if line.mes is not None or line.swipes:
+            chats[-1][1].append(line)
+    return (_outline(header, lines, skipped) for header, lines in chats)
+
+
+def _outline(header: _Line, lines: list[_Line], skipped: Skipped) -> Outline:
+    metadata = header.chat_metadata or _Metadata()
+    characters = dict.fromkeys(
+        line.name for line in lines if _role(line) == "assistant" and not line.is_system
+    )
+    # `is_system` is on the app's own notes, but also on real turns that were hidden from the model.
+    turns = [n for n in lines if not n.is_system or n.is_user or n.swipes or n.name in characters]
+    skipped["system note[s]"] += len(lines) - len(turns)
+    skipped["author's note[s]"] += bool(metadata.note_prompt)
+    skipped["speaker name[s] in a group chat"] += len(characters) if len(characters) > 1 else 0
+    items, current = in_a_row(_versions(line, skipped) for line in turns)
+    return Outline(
+        items,
+        current,
+        id=metadata.integrity,
+        name=", ".join(filter(None, characters)),
+        system=metadata.system_prompt,
+        started=header.create_date or (lines[0].send_date if lines else None),
+        updated=lines[-1].send_date if lines else None,
+    )
+
+
+def _role(line: _Line) -> str:
+    if line.is_user:
+        return "user"
+    return "system" if line.extra and line.extra.type == "narrator" else "assistant"
+
+
+def _versions(line: _Line, skipped: Skipped) -> tuple[list[Item], int]:
+    role, extra = _role(line), line.extra or _Extra()
+    thoughts = {
+        number: swipe.extra.reasoning or ""
+        for number, swipe in enumerate(line.swipe_info or [])
+        if swipe and swipe.extra
+    }
+    texts = line.swipes or [line.mes]
+    versions = [Item(role, text or "", thoughts.get(n, "")) for n, text in enumerate(texts)]
+    # The line itself has the swipe in view, with edits that the list may lack.
+    selected = min(max(line.swipe_id or 0, 0), len(versions) - 1)
+    shown = versions[selected]
+    shown.text, shown.reasoning = line.mes or shown.text, extra.reasoning or shown.reasoning
+
+    files = extra.files or ([extra.file] if extra.file else [])
+    if role != "assistant":
+        shown.attachments = tuple(Attachment(f.name or "File", f.text) for f in files if f.text)
+    skipped[FILE] += len(files) - len(shown.attachments)
+    skipped[IMAGE] += len(extra.media or ()) or bool(extra.image)
+    return versions, selected

@@ -1,0 +1,76 @@
+"""A chat in the terms that all other apps share, on its way to becoming one of ours."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from app.chat.message import Attachment
+from app.chat.reply import BLOCK_GAP, Ending
+
+Skipped = Counter[str]
+"""How many of each thing could not be kept. `[s]` marks where a noun takes its plural."""
+
+IMAGE = "image[s]"
+FILE = "attached file[s] without text"
+TOOL_CALL = "tool call[s]"
+TOOL_RESULT = "tool result[s]"
+UNKNOWN = "item[s] of an unknown kind"
+
+ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+
+
+@dataclass(eq=False)
+class Item:
+    """One message of another app."""
+
+    role: str | None
+    """None for an item that only links others, such as a root or a tool's result."""
+    text: str = ""
+    reasoning: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    ending: Ending | None = None
+    """None where the app does not say."""
+    goes_on: bool = False
+    """Whether an assistant's item after this one is more of the same reply."""
+    id: Hashable = None
+    parent: Hashable = None
+
+
+@dataclass
+class Outline:
+    items: list[Item]
+    """Siblings are in order."""
+    current: Hashable = None
+    """The id of the last item in view."""
+    id: str | None = None
+    name: str | None = None
+    system: str | None = None
+    started: object = None
+    updated: object = None
+    """Both times are as the app wrote them."""
+    pinned: bool | None = None
+    unsent: str | None = None
+
+
+def role_of(name: str | None, skipped: Skipped) -> str | None:
+    role = ROLES.get((name or "").lower())
+    if role is None:
+        skipped[TOOL_RESULT if name in ("tool", "function") else UNKNOWN] += 1
+    return role
+
+
+def joined(blocks: Iterable[str | None]) -> str:
+    return BLOCK_GAP.join(block for block in blocks if block and not block.isspace())
+
+
+def in_a_row(places: Iterable[tuple[list[Item], int | None]]) -> tuple[list[Item], Hashable]:
+    """Link a list in which each place has versions, and the chat goes on from a selected one."""
+    items: list[Item] = []
+    current = None
+    for versions, selected in places:
+        for number, version in enumerate(versions, start=len(items)):
+            version.id, version.parent = number, current
+        items += versions
+        if versions:
+            current = versions[selected if selected and 0 < selected < len(versions) else 0].id
+    return items, current

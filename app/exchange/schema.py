@@ -1,0 +1,94 @@
+"""The shape of Midthought's own JSON. docs/exchange.md describes it, and a test file pins it.
+
+Most nonsense cannot be written in it: spans hold text, so they cannot overlap.
+The rest raises `ValueError` while it is decoded.
+"""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct
+
+from app.chat.frame import Frame
+from app.chat.message import Message, Unsent
+from app.chat.reply import Author, Channel, Ending, Phase, Record, Token
+from app.exchange.times import EARLIEST, LATEST
+from app.settings import Sampling
+
+VERSION = 1
+_MAX_NUMBER = 2**53
+
+_Count = Annotated[int, Meta(ge=0, lt=2**31)]
+_LocalTime = Annotated[datetime, Meta(tz=False)]
+Text = str | list[str | Annotated[int, Meta(ge=0, le=255)]]
+"""A list where the bytes are not UTF-8: its numbers are those that belong to no character."""
+
+
+class SavedSpan(Struct):
+    author: Author
+    channel: Channel
+    text: Text
+
+
+class SavedReply(Struct, omit_defaults=True):
+    phase: Phase
+    spans: list[SavedSpan]
+    ending: Ending | None = None
+    awaited_answer: str | None = None
+    reasoning_cap: _Count | None = None
+    frame: Frame | None = None
+    record: Record | None = None
+    vocabulary: str = ""
+    tokens: list[Token] = []
+
+    def __post_init__(self) -> None:
+        unsettled = [span.channel is Channel.UNSETTLED for span in self.spans]
+        if unsettled != sorted(unsettled):
+            raise ValueError("Unsettled spans must come last")
+        for part in filter(None, (self.ending, self.record, self.record and self.record.sampling)):
+            lowest = -_MAX_NUMBER if isinstance(part, Sampling) else 0
+            for name, value in vars(part).items():
+                if isinstance(value, int | float) and not lowest <= value <= _MAX_NUMBER:
+                    raise ValueError(f"`{name}` is out of range")
+
+
+class SavedTurn(Struct, omit_defaults=True):
+    parent: _Count | None
+    chosen: bool = False
+    message: Message | None = None
+    reply: SavedReply | None = None
+    draft: SavedReply | None = None
+    edit: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.message is None) == (self.reply is None):
+            raise ValueError("A turn must have either `message` or `reply`")
+        if self.message and self.message.role not in ("user", "system"):
+            raise ValueError(f"The role {self.message.role!r:.40} is unknown")
+        if self.edit is not None and len(self.edit) != (2 if self.reply else 1):
+            raise ValueError("`edit` must have one text for a message, and two for a reply")
+
+
+class SavedChat(Struct, kw_only=True):
+    id: Annotated[str, Meta(pattern=r"^[0-9A-Za-z_-]{1,64}\Z")]
+    name: str = ""
+    pinned: bool = False
+    started: _LocalTime
+    updated: _LocalTime
+    system: str = ""
+    unsent: Unsent = Unsent()
+    turns: list[SavedTurn]
+
+    def __post_init__(self) -> None:
+        if not all(EARLIEST <= time <= LATEST for time in (self.started, self.updated)):
+            raise ValueError(f"Times must be from {EARLIEST:%Y-%m-%d} to {LATEST:%Y-%m-%d}")
+
+
+class Version(Struct):
+    """All that is known of a file before its version is."""
+
+    midthought: Annotated[int, Meta(ge=1)]
+
+
+class Document(Version):
+    chats: list[Raw]

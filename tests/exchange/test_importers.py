@@ -1,0 +1,166 @@
+"""Each sample holds the same chat, as another app writes it."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from app.chat.message import Attachment
+from app.chat.notices import ending_notice
+from app.chat.reply import Author, Channel, Phase, Stop
+from app.exchange.reading import read_chats
+from app.exchange.times import local_time
+from tests.exchange.chats import FOREIGN, SAMPLES, read, said
+from tests.support import GREETING, HELLO, PICK, generate, texts
+
+RED, GREEN = ("Red is warm.", "Red."), ("", "Green.")
+BLUE = ('Blue is calm.\n\n> "So" a < b.', "Blue, 青 🦊.")
+TOOL_USE = {"1 tool call", "1 tool result"}
+EXPECTED = {
+    "chatgpt": (
+        "ChatGPT",
+        {"1 image", "1 attached file without text", "1 citation", *TOOL_USE},
+    ),
+    "llama-cpp": ("llama.cpp", {"1 image", *TOOL_USE}),
+    "llama-cpp-older": ("llama.cpp", set()),
+    "lm-studio": ("LM Studio", {"1 image", *TOOL_USE}),
+    "open-webui": ("Open WebUI", {"1 image", *TOOL_USE}),
+    "open-webui-older": ("Open WebUI", {"1 image", "1 tool call"}),
+    "silly-tavern": ("SillyTavern", {"1 image", "1 system note"}),
+}
+every_sample = pytest.mark.parametrize("path", FOREIGN, ids=lambda path: path.stem)
+
+
+def local(*moment):
+    return datetime(*moment, tzinfo=UTC).astimezone().replace(tzinfo=None)
+
+
+def lm_studio(*steps, question=HELLO):
+    versions = (
+        {"role": "user", "content": [{"text": question}]},
+        {"role": "assistant", "steps": steps},
+    )
+    return {"createdAt": 1767261600000, "messages": [{"versions": [v]} for v in versions]}
+
+
+def thinking(text, **stats):
+    return {"content": [{"text": text}], "style": {"type": "thinking"}, "genInfo": {"stats": stats}}
+
+
+@every_sample
+def test_reasoning_branches_and_details_are_kept_and_the_rest_is_counted(path, tmp_path):
+    imported = read(tmp_path, path.read_bytes())
+    assert (imported.source, set(imported.skipped)) == EXPECTED[path.stem]
+    [chat] = imported.chats
+    assert (chat.title, chat.system) == ("Colours", "Be brief.")
+    assert (chat.started, chat.updated) == (local(2026, 1, 1, 10), local(2026, 1, 1, 10, 1))
+    assert chat.pinned == (path.stem in ("llama-cpp", "lm-studio", "open-webui"))
+    assert said(chat.root.descendants()) == [PICK, RED, BLUE, "Thanks!", GREEN]
+    assert said(chat.path) == [PICK, BLUE, "Thanks!"]
+
+    question, answer, _ = chat.path
+    notes = (Attachment("notes.txt", "Walls are white.\n"),)
+    assert question.turn.attachments == (() if path.stem in ("chatgpt", "lm-studio") else notes)
+    reply = answer.reply
+    assert (reply.frame, reply.phase, reply.ending.stop) == (None, Phase.ANSWER, Stop.END)
+    assert {span.author for span in reply.spans} == {Author.MODEL}
+
+
+@every_sample
+def test_a_chat_keeps_its_id_when_it_changes_and_is_renamed(path, tmp_path):
+    later = path.read_text(encoding="utf-8").replace("Thanks!", "More").replace("Colours", "Hues")
+    assert read(tmp_path, later).chats[0].id == read_chats(path).chats[0].id
+
+
+def test_different_chats_get_different_ids(tmp_path):
+    alike = [{"role": "user", "content": HELLO}]
+    files = [
+        *(path.read_bytes() for path in FOREIGN),
+        lm_studio(),
+        lm_studio(question="Hi."),
+        lm_studio() | {"createdAt": 1767261600001},
+        *([*alike, {"role": "assistant", "content": answer}] for answer in ("Hi.", "Hey.")),
+    ]
+    assert len({read(tmp_path, file).chats[0].id for file in files}) == len(files)
+
+
+def test_the_unsent_text_of_lm_studio_is_kept():
+    [chat] = read_chats(SAMPLES / "lm-studio.json").chats
+    assert chat.unsent.message.text == "And for the door?"
+
+
+@pytest.mark.parametrize(
+    ("stats", "notice"),
+    [
+        ({"stopReason": "maxPredictedTokensReached", "predictedTokensCount": 8}, "budget of 8"),
+        ({"stopReason": "contextLengthReached", "totalTokensCount": 4096}, "context of 4,096"),
+        ({"stopReason": "failed"}, "Failed while reasoning."),
+        ({"stopReason": "userStopped"}, "unfinished"),
+        ({}, "unfinished"),
+    ],
+)
+def test_a_reply_that_was_cut_off_says_so(tmp_path, stats, notice):
+    [chat] = read(tmp_path, lm_studio(thinking("Hm", **stats))).chats
+    assert notice in " ".join(ending_notice(chat.last.reply))
+
+
+def test_an_imported_chat_goes_on_with_a_new_message(sample):
+    [chat] = read_chats(SAMPLES / "chatgpt.json").chats
+    question, answer, _ = (node.turn for node in chat.path)
+    reply = generate(sample, [question, answer, HELLO], max_tokens=60)
+    assert reply.record.prompt_tokens > generate(sample, HELLO, max_tokens=1).record.prompt_tokens
+    assert all(texts(reply))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [[thinking("The user gre")], [thinking(GREETING[0]), {"content": [{"text": "Hi th"}]}], []],
+    ids=["reasoning", "answer", "empty"],
+)
+def test_an_imported_reply_can_be_continued(sample, tmp_path, steps):
+    [chat] = read(tmp_path, lm_studio(*steps)).chats
+    reply = generate(sample, HELLO, chat.last.reply)
+    assert texts(reply) == GREETING
+    assert {span.author for span in reply.spans_of(Channel.ANSWER)} == {Author.MODEL}
+
+
+def test_tags_inside_an_answer_stay_text(tmp_path):
+    answer = 'Wrap notes in <think> tags, or in `<details type="reasoning">`.'
+    history = {"messages": {"a": {"role": "assistant", "content": answer}}}
+    assert said(read(tmp_path, [{"history": history}]).chats[0].path) == [("", answer)]
+
+
+def test_answers_that_share_their_thoughts_each_get_them(tmp_path):
+    [export] = json.loads((SAMPLES / "chatgpt.json").read_bytes())
+    export["mapping"]["green"]["parent"] = "t1"
+    [chat] = read(tmp_path, [export | {"current_node": "t1"}]).chats
+    assert said(chat.path[0].children) == [RED, (RED[0], "Green."), BLUE]
+    assert said(chat.path) == [PICK, (RED[0], "Green.")]
+
+
+def test_a_group_chat_keeps_its_turns_apart(tmp_path):
+    lines = [{"name": name, "mes": f"I am {name}."} for name in ("Ada", "Bo")]
+    lines.append({"name": "System", "mes": "Night falls.", "extra": {"type": "narrator"}})
+    imported = read(tmp_path, "\n".join(map(json.dumps, lines)))
+    [chat] = imported.chats
+    assert said(chat.path) == [("", "I am Ada."), ("", "I am Bo."), "Night falls."]
+    assert (chat.title, chat.last.turn.role) == ("Ada, Bo", "system")
+    assert imported.skipped == ["2 speaker names in a group chat"]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (1767261600, local(2026, 1, 1, 10)),
+        ("1767261600000", local(2026, 1, 1, 10)),
+        ("2026-01-01T12:00:00+02:00", local(2026, 1, 1, 10)),
+        ("2024-6-3 @14h 05m 09s 120ms", datetime(2024, 6, 3, 14, 5, 9)),
+        ("2024-06-03@14h05m09s", datetime(2024, 6, 3, 14, 5, 9)),
+        ("June 3, 2024 12:05am", datetime(2024, 6, 3, 0, 5)),
+        ("June 3, 2024 2:05pm", datetime(2024, 6, 3, 14, 5)),
+        *((nonsense, None) for nonsense in (None, 0, -1e30, 10**400, "soon", "0001-01-01", [])),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_times_become_local(value, expected):
+    assert local_time(value) == expected

@@ -1,0 +1,136 @@
+"""Files that are odd, damaged or huge."""
+
+import io
+import json
+import zipfile
+
+import pytest
+
+from app.errors import UserError
+from app.exchange import archive, reading
+from app.exchange.reading import read_chats
+from tests.exchange.chats import FOREIGN, SAMPLES, everything, read, said
+
+SESSION = (SAMPLES / "llama-cpp.jsonl").read_text(encoding="utf-8")
+CHATGPT = (SAMPLES / "chatgpt.json").read_text(encoding="utf-8")
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as file:
+        for name, content in files.items():
+            file.writestr(name, content)
+    return buffer.getvalue()
+
+
+def linked(parents):
+    """A chat of user messages, each with its id for its text."""
+    messages = {id: {"parentId": to, "role": "user", "content": id} for id, to in parents.items()}
+    return [{"history": {"messages": messages}}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_file_that_windows_saved_reads_the_same(tmp_path, encoding):
+    saved = SESSION.replace("\n", "\r\n\r\n").encode(encoding)
+    expected = everything(read(tmp_path, SESSION).chats[0])
+    for content in (saved, zipped({"chat": saved})):
+        assert everything(read(tmp_path, content).chats[0]) == expected
+
+
+def test_half_a_character_is_replaced_and_counted(tmp_path):
+    imported = read(tmp_path, [{"role": "user", "content": "🦊 \ud83e, \\ud83e, \\\udd8a"}])
+    assert said(imported.chats[0].path) == ["🦊 \ufffd, \\ud83e, \\\ufffd"]
+    assert imported.skipped == ["2 broken characters"]
+
+
+def test_an_archive_can_hold_the_files_of_several_apps(tmp_path):
+    files = {path.name: path.read_bytes() for path in FOREIGN if path.stem != "chatgpt"}
+    imported = read(tmp_path, zipped(files | {"a/": "", "a/photo": b"\x89PNG", "user": "{}"}))
+    assert imported.source == "LM Studio, Open WebUI, SillyTavern, llama.cpp"
+    assert len(imported.chats) == len(files)
+    assert "2 other files in the archive" in imported.skipped
+
+
+def test_the_uploads_in_chatgpts_archive_are_not_taken_for_chats(tmp_path):
+    files = {
+        "conversations-000.json": CHATGPT,
+        "conversations-001.json": CHATGPT.replace('"g1"', '"g2"'),
+        "chat.html": f"<html>{CHATGPT}",
+        "file-1.dat": SESSION,
+        "file-2.json": "{ // not JSON",
+    }
+    imported = read(tmp_path, zipped(files))
+    assert (imported.source, len({chat.id for chat in imported.chats})) == ("ChatGPT", 2)
+    assert "3 other files in the archive" in imported.skipped
+
+
+def test_messages_with_a_missing_or_circular_parent_become_branches(tmp_path):
+    parents = {"a": None, "d": "c", "c": "gone", "x": "y", "y": "x", "self": "self", "b": "a"}
+    imported = read(tmp_path, linked(parents))
+    [chat] = imported.chats
+    assert said(chat.root.descendants()) == ["c", "d", "x", "y", "self", "a", "b"]
+    assert said(chat.path) == ["a", "b"]
+    assert imported.skipped == ["3 broken links between messages"]
+
+
+def test_a_chain_of_100_000_messages_needs_no_recursion(tmp_path):
+    parents = {str(n): str(n - 1) if n else None for n in reversed(range(100_000))}
+    assert len(read(tmp_path, linked(parents)).chats[0].path) == 100_000
+
+
+def test_branches_cannot_multiply_a_files_size(tmp_path):
+    def node(parent, text):
+        content = {"parts": [text]}
+        return {"parent": parent, "message": {"author": {"role": "assistant"}, "content": content}}
+
+    mapping = {"start": node(None, "x" * 100_000)} | {str(n): node("start", "") for n in range(200)}
+    with pytest.raises(UserError, match="repeat its text over 100 times"):
+        read(tmp_path, [{"mapping": mapping}])
+
+
+def test_an_empty_chat_is_counted(tmp_path):
+    imported = read(tmp_path, linked({}))
+    assert (imported.chats, imported.skipped) == ([], ["1 empty chat"])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "holds no chats from Midthought, ChatGPT"),
+        ("[]", "holds no chats"),
+        ('{"prompt": 1}', "holds no chats"),
+        ("[1]", "holds no chats"),
+        ("# Notes", "line 1 is not valid JSON"),
+        (b"\x89PNG\r\n", "not Unicode text"),
+        ("[" * 100_000, "nested too deeply"),
+        (CHATGPT[:-100], "breaks off"),
+        (SESSION + "oops\n", "line 11 is not valid JSON"),
+        (SESSION.replace('"Thanks!"', "5"), "record 10: Expected `str.*got `int`"),
+        (json.dumps([*json.loads(CHATGPT), {}]), "ChatGPT: chat 2: .* field `mapping`"),
+        (json.dumps([*linked({"a": None}), {}]), 'chat 2: it has neither "chat" nor'),
+        (zipped({"a": SESSION})[:-30], "damaged or incomplete"),
+        (zipped({"a": SESSION}, zipfile.ZIP_STORED).replace(b"Red", b"Rod"), "damaged"),
+        (zipped({"a": SESSION}, zipfile.ZIP_BZIP2), "Unpack it first"),
+        (zipped({"a": SESSION, "b.jsonl": SESSION[:-9]}), "b.jsonl: the JSON breaks off"),
+        (zipped({"notes": "Hello"}), "holds no chats"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_a_bad_file_names_the_cause(tmp_path, content, cause):
+    with pytest.raises(UserError, match=cause):
+        read(tmp_path, content)
+
+
+def test_a_missing_file_names_the_cause(tmp_path):
+    with pytest.raises(UserError, match="No such file"):
+        read_chats(tmp_path / "missing")
+
+
+def test_size_is_limited_before_and_after_unpacking(tmp_path, monkeypatch):
+    padded = SESSION + " " * 2_000_000
+    assert read(tmp_path, zipped({"a": padded})).chats
+    monkeypatch.setattr(archive, "_ALWAYS_UNPACKED", 1_000_000)
+    with pytest.raises(UserError, match="unpacks to over the limit of 1 MB"):
+        read(tmp_path, zipped({"a": padded}))
+    monkeypatch.setattr(reading, "MAX_BYTES", 2_000_000)
+    with pytest.raises(UserError, match="is over the limit of 2 MB"):
+        read(tmp_path, padded)
