@@ -14,12 +14,11 @@ from app.engine.local import LocalEngine
 from app.engine.model_file import ModelFile, explain_failure
 from app.engine.native import Log, listen, llama
 from app.errors import StoppedError, UserError
+from app.models.fit import AUTOMATIC_CONTEXT, CPU_BATCH, GPU_BATCH, SMALLEST_AUTOMATIC_CONTEXT
+from app.models.names import parts
 from app.settings import Settings
 
-_AUTOMATIC_CONTEXT = 32_768
-_SMALLEST_AUTOMATIC_CONTEXT = 2_048
 _PROBE_CONTEXT = 256
-_GPU_BATCH, _CPU_BATCH = 512, 256
 _OUT_OF_MEMORY = regex.compile(r"(?i)out of memory|(?:failed|unable) to allocate|mmap failed")
 
 
@@ -39,7 +38,7 @@ def _load_weights(
     file: ModelFile, gpu_layers: int | None, report: Callable[[Progress], None], stop: Event
 ) -> tuple[object, Placement]:
     gpus = [device for device in devices.list_devices() if device.is_gpu and gpu_layers != 0]
-    size = file.path.stat().st_size
+    size = sum(part.stat().st_size for part in parts(file.path) if part.exists())
     memory = psutil.virtual_memory().total + sum(gpu.total_bytes for gpu in gpus)
     if size > memory:
         raise UserError(
@@ -72,8 +71,8 @@ def _load_weights(
 def _create_context(model: object, placement: Placement, settings: Settings) -> tuple[object, int]:
     """An automatic size steps down until it fits. One that the user chose is never changed."""
     wanted, threads = settings.context, settings.threads or devices.thread_count()
-    size = wanted or min(llama.llama_model_n_ctx_train(model) or 4096, _AUTOMATIC_CONTEXT)
-    batch = _GPU_BATCH if placement.gpus else _CPU_BATCH
+    size = wanted or min(llama.llama_model_n_ctx_train(model) or 4096, AUTOMATIC_CONTEXT)
+    batch = GPU_BATCH if placement.gpus else CPU_BATCH
     fitting = _tokens_that_fit(model, placement)
     while True:
         if size <= fitting:
@@ -82,7 +81,7 @@ def _create_context(model: object, placement: Placement, settings: Settings) -> 
                 return context, size
             if not _OUT_OF_MEMORY.search("".join(log.errors)):
                 raise UserError(f"The engine could not create a context: {log.cause}.")
-        if wanted or size <= _SMALLEST_AUTOMATIC_CONTEXT:
+        if wanted or size <= SMALLEST_AUTOMATIC_CONTEXT:
             raise UserError(
                 f"Too little free memory for a context of {size:,} tokens. "
                 "Choose a smaller context size or a smaller model."

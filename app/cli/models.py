@@ -1,0 +1,170 @@
+"""`midthought-cli models`. What it needs is imported late, so that other commands do not wait."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+import regex
+
+from app.cli.terminal import note
+from app.models.names import size_text
+from app.settings import SPECS, Settings
+
+if TYPE_CHECKING:
+    from app.models.fit import Plan
+    from app.models.progress import Transfer
+
+_REPOSITORY = "owner/name, owner/name:QUANTISATION, or an address on Hugging Face."
+
+
+def add_commands(commands: "argparse._SubParsersAction[Any]") -> None:
+    def add(to: Any, name: str, function: object, help: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = to.add_parser(
+            name, help=help, description=help, allow_abbrev=False
+        )
+        parser.set_defaults(command=function)
+        return parser
+
+    models = add(commands, "models", _list, "List the models on this computer, or download one.")
+    actions = models.add_subparsers(metavar="ACTION")
+    lister = add(actions, "list", _list, "List the models on this computer (the default).")
+    shower = add(actions, "show", _show, "List a repository's quantisations, and their fit.")
+    shower.add_argument("repository", help=_REPOSITORY)
+    downloader = add(actions, "download", _download, "Download a model, and print its path.")
+    downloader.add_argument(
+        "repository", nargs="?", help=f"{_REPOSITORY} Without it, the recommended model."
+    )
+    folders = add(actions, "folders", _folders, "List the folders that are searched.")
+    folders.add_argument("--add", type=Path, metavar="FOLDER", help="Search this folder too.")
+    folders.add_argument("--remove", type=Path, metavar="FOLDER", help="Stop searching it.")
+    for parser in (models, lister, shower):
+        # Without defaults, which would overwrite an option that was given before the action.
+        parser.argument_default = argparse.SUPPRESS
+        parser.add_argument("--json", action="store_true", help="Print one line of JSON per model.")
+        parser.add_argument(
+            "--context", type=SPECS["context"].parse, metavar="N", help="The context to fit."
+        )
+    models.set_defaults(json=False, context=None)
+
+
+def _list(options: argparse.Namespace) -> int:
+    from app.models.survey import survey
+
+    found = survey(Event(), Settings(context=options.context).context)
+    rows = [("NAME", "QUANTISATION", "SIZE", "FIT", "CONTEXT", "SOURCE", "PATH")]
+    for model, plan in found.models.items():
+        facts = {"name": model.name, "quantisation": model.quantisation, "size": model.size}
+        if options.json:
+            extra = {"path": str(model.path), "source": model.source, "problem": model.problem}
+            _print_json(facts | extra, plan)
+        sized = (model.name, model.quantisation, size_text(model.size))
+        rows.append((*sized, *_fit(plan, model.problem), model.source, str(model.path)))
+    if found.models and not options.json:
+        _print_table(rows)
+    for folder, trouble in found.folders.items():
+        if trouble:
+            note(f"{folder.path}: {trouble}")
+    if not found.models:
+        entry = found.advice.entry
+        note(
+            f"No models found. To get {entry.name} ({size_text(entry.size)}), which suits this "
+            "computer, run: midthought-cli models download"
+        )
+    return 0
+
+
+def _show(options: argparse.Namespace) -> int:
+    from app.models import hub, repository, survey
+
+    context = Settings(context=options.context).context
+    reference = repository.Reference.parse(options.repository)
+    variants = hub.look_up(reference, Event())
+    chosen = repository.choose(variants, reference.choice)
+    rows = [("NAME", "QUANTISATION", "SIZE", "FIT", "CONTEXT", "")]
+    for offer in survey.offers(variants, hub.footprints(variants, Event()), context):
+        variant = offer.variant
+        if options.json:
+            facts = {"name": variant.name, "quantisation": variant.quantisation}
+            extra = {"size": variant.size, "received": offer.received, "default": variant == chosen}
+            _print_json({**facts, **extra, "files": [f.name for f in variant.files]}, offer.plan)
+        status = offer.status or ("Default" if variant == chosen else "")
+        sized = (variant.name, variant.quantisation, size_text(variant.size))
+        rows.append((*sized, *_fit(offer.plan, "Unknown"), status))
+    if not options.json:
+        _print_table(rows)
+    return 0
+
+
+def _download(options: argparse.Namespace) -> int:
+    from app.models import download, hub, survey
+
+    name = options.repository
+    if name is None:
+        advice = survey.survey(Event()).advice
+        if advice.local:
+            print(advice.local.path)
+            return 0
+        name = advice.entry.reference
+    variant = hub.resolve(name, Event())
+    note(f"{variant.name} from {variant.repository}, {size_text(variant.size)}")
+    try:
+        path = download.download(variant, _Progress().show, Event())
+    except KeyboardInterrupt:
+        note("Stopped. The same command carries on from here.")
+        raise
+    finally:
+        _Progress.overwrite("")
+    print(path)
+    return 0
+
+
+def _folders(options: argparse.Namespace) -> int:
+    from app.models import folders
+
+    if options.remove:
+        folders.remove_folder(options.remove)
+    if options.add:
+        folders.add_folder(options.add)
+    _print_table([(folder.source, str(folder.path)) for folder in folders.folders()])
+    return 0
+
+
+class _Progress:
+    """One line that changes on a terminal, and a line for each tenth in a log."""
+
+    def __init__(self) -> None:
+        self._tenth = -1
+
+    def show(self, transfer: "Transfer") -> None:
+        text, tenth = f"{transfer.fraction:4.0%}  {transfer}", int(transfer.fraction * 10)
+        self.overwrite(text)
+        if tenth != self._tenth and not sys.stderr.isatty():
+            self._tenth = tenth
+            print(text, file=sys.stderr, flush=True)
+
+    @staticmethod
+    def overwrite(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"{text:<70}", end="\r", file=sys.stderr, flush=True)
+
+
+def _fit(plan: "Plan | None", otherwise: str) -> tuple[str, str]:
+    return (plan.verdict, f"{plan.context:,}") if plan else (otherwise, "")
+
+
+def _print_json(facts: dict[str, Any], plan: "Plan | None") -> None:
+    fit = {**asdict(plan), "verdict": plan.verdict.name.lower()} if plan else None
+    print(json.dumps({**facts, "fit": fit}))
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    # A file's name may hold a line break, or an escape sequence that a terminal would obey.
+    cells = [[regex.sub(r"\p{Cc}", "\ufffd", cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

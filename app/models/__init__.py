@@ -1,0 +1,1 @@
+"""Finding, fitting and downloading GGUF files."""

@@ -1,0 +1,67 @@
+"""The models that the app recommends. Showing them takes no network."""
+
+from dataclasses import dataclass, replace
+
+import msgspec
+
+import resources
+from app.models import names
+from app.models.fit import ROOM_TO_REASON, Memory, Plan, Verdict, plan
+from app.models.footprint import Footprint
+from app.models.local import LocalModel
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    about: str
+    repository: str
+    quantisation: str
+    size: int
+    pattern: Footprint
+    repeats: int
+    needs_gpu: bool = False
+    """On a CPU it would keep its user waiting for minutes while it reasons."""
+
+    @property
+    def reference(self) -> str:
+        return f"{self.repository}:{self.quantisation}"
+
+    @property
+    def footprint(self) -> Footprint:
+        return replace(self.pattern, layers=self.pattern.layers * self.repeats)
+
+
+@dataclass(frozen=True)
+class Advice:
+    entry: Entry
+    plan: Plan
+    local: LocalModel | None
+    """A copy that is on this computer already."""
+
+
+def entries() -> list[Entry]:
+    text = (resources.FOLDER / "catalogue.toml").read_bytes()
+    return msgspec.toml.decode(text, type=dict[str, list[Entry]])["models"]
+
+
+def recommend(memory: Memory, models: list[LocalModel]) -> Advice:
+    """The best model that runs well here, or else the smallest."""
+    for entry in entries():
+        placed = plan(entry.footprint, memory)
+        if _runs_well(entry, placed, memory):
+            break
+    for model in models:
+        # Other programs put the publisher's name in front.
+        if model.footprint and names.family(model.name).endswith(entry.name.casefold()):
+            own = plan(model.footprint, memory)
+            if _runs_well(entry, own, memory):
+                return Advice(entry, own, model)
+    return Advice(entry, placed, None)
+
+
+def _runs_well(entry: Entry, placed: Plan, memory: Memory) -> bool:
+    """A recommended model loads with no setting touched, and has room to reason."""
+    on_gpu = placed.verdict in (Verdict.GPU, Verdict.EXPERTS_ON_CPU)
+    on_cpu = placed.verdict is Verdict.CPU and not memory.video and not entry.needs_gpu
+    return (on_gpu or on_cpu) and placed.context >= ROOM_TO_REASON

@@ -1,0 +1,107 @@
+"""Where to look for models: other programs' folders, and the user's own."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+import platformdirs
+from huggingface_hub import constants
+
+from app.errors import UserError
+from app.home import home
+from app.models.records import changing, read_record, read_small
+
+# Where Ollama's installer, and Linux distributions' packages, have its service keep them.
+OLLAMA_SERVICE_STORES = (Path("/usr/share/ollama/.ollama/models"), Path("/var/lib/ollama"))
+
+
+class Source(StrEnum):
+    HUGGING_FACE = "Hugging Face"
+    LM_STUDIO = "LM Studio"
+    OLLAMA = "Ollama"
+    LLAMA_CPP = "llama.cpp"
+    ADDED = "Your folder"
+
+
+@dataclass(frozen=True)
+class Folder:
+    source: Source
+    path: Path
+
+    @property
+    def is_added(self) -> bool:
+        return self.source is Source.ADDED
+
+
+class _LmStudioSettings(msgspec.Struct, rename="camel"):
+    downloads_folder: str = ""
+
+
+def folders() -> list[Folder]:
+    """Other programs' folders that exist, then all that the user added."""
+    known = {
+        Source.HUGGING_FACE: [hub_cache()],
+        Source.LM_STUDIO: _lm_studio(),
+        Source.OLLAMA: _ollama(),
+        Source.LLAMA_CPP: _llama_cpp(),
+    }
+    candidates = (Folder(source, path) for source, paths in known.items() for path in paths)
+    # Unlike `Path.is_dir`, this does not raise for a folder that is closed to this user.
+    present = [f for f in dict.fromkeys(candidates) if os.path.isdir(f.path)]  # noqa: PTH112
+    return present + [Folder(Source.ADDED, Path(n)) for n in read_record(_added(), list[str])]
+
+
+def add_folder(path: Path) -> None:
+    try:
+        os.scandir(name := _absolute(path)).close()
+    except OSError as error:
+        raise UserError(f"Cannot add the folder {path}: {error.strerror}.") from None
+    with changing(_added(), list[str]) as added:
+        if name not in added:
+            added.append(name)
+
+
+def remove_folder(path: Path) -> None:
+    with changing(_added(), list[str]) as added:
+        if _absolute(path) not in added:
+            raise UserError(f"{path} is not among the folders that you added.")
+        added.remove(_absolute(path))
+
+
+def hub_cache() -> Path:
+    return Path(constants.HF_HUB_CACHE).absolute()
+
+
+def _added() -> Path:
+    return home() / "model-folders.json"
+
+
+def _absolute(path: Path) -> str:
+    """Links stay links: one to a removable disk may lead elsewhere tomorrow."""
+    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
+
+
+def _from_environment(name: str) -> list[Path]:
+    return [Path(_absolute(Path(value)))] if (value := os.environ.get(name)) else []
+
+
+def _lm_studio() -> Iterator[Path]:
+    pointer = read_small(Path.home() / ".lmstudio-home-pointer").decode(errors="replace").strip()
+    moved = [Path(pointer)] if pointer else []
+    for base in (*moved, Path.home() / ".lmstudio", Path.home() / ".cache" / "lm-studio"):
+        if chosen := read_record(base / "settings.json", _LmStudioSettings).downloads_folder:
+            yield Path(chosen)
+        yield base / "models"
+
+
+def _ollama() -> list[Path]:
+    own = Path.home() / ".ollama" / "models"
+    return [*_from_environment("OLLAMA_MODELS"), own, *OLLAMA_SERVICE_STORES]
+
+
+def _llama_cpp() -> list[Path]:
+    default = platformdirs.user_cache_path("llama.cpp", appauthor=False, opinion=False)
+    return [*_from_environment("LLAMA_CACHE"), default]

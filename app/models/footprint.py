@@ -1,0 +1,172 @@
+"""The memory that a model takes, layer by layer, worked out as llama.cpp allocates it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from app.models.header import Header, HeaderError, Tensor
+
+_MAX_LAYERS = 1024
+_HALF, _FLOAT = 2, 4
+_CELLS = 256
+"""Caches come in multiples of this many tokens."""
+_BLOCK = re.compile(r"blk\.(\d{1,4})\.(\w+)")
+_MAKES_KEYS = {"attn_k", "attn_qkv", "attn_kv_a_mqa"}
+_INPUTS = ("token_embd.", "per_layer_token_embd.", "position_embd.")
+_WINDOW_PERIODS = {
+    # Every nth layer sees the whole context. llama.cpp knows this by the architecture.
+    "gpt-oss": 2,
+    "gemma2": 2,
+    "gemma3n": 5,
+    "gemma3": 6,
+    **dict.fromkeys(("afmoe", "cohere2", "exaone4", "exaone-moe", "olmo2"), 4),
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    weights: int
+    """Without the experts."""
+    experts: int = 0
+    per_token: int = 0
+    """The keys and values of one token."""
+    window: int = 0
+    """How far back it looks, if not over the whole context."""
+    state: int = 0
+    """A recurrent layer's state, which does not grow."""
+
+    def cache(self, context: int, batch: int) -> int:
+        tokens = min(context, self.window + batch) if self.window else context
+        return self.state + self.per_token * _padded(tokens)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """All sizes are in bytes."""
+
+    layers: tuple[Layer, ...]
+    embeddings: int
+    """They stay in system memory."""
+    output: int
+    shared_output: int
+    """The embeddings that double as the output layer. A GPU needs its own copy."""
+    scratch_per_token: int
+    trained_context: int
+
+    @property
+    def weights(self) -> int:
+        return self.embeddings + self.output + sum(x.weights + x.experts for x in self.layers)
+
+    def cache(self, context: int, batch: int) -> int:
+        return sum(layer.cache(context, batch) for layer in self.layers)
+
+    def compute(self, context: int, batch: int) -> int:
+        """The widest step of one batch, and its attention mask. It assumes flash attention."""
+        return min(batch, context) * (self.scratch_per_token + _HALF * _padded(context))
+
+    def scaled_to(self, weights: int) -> "Footprint":
+        """The same model at another quantisation."""
+
+        def scale(size: int) -> int:
+            return size * weights // max(self.weights, 1)
+
+        return replace(
+            self,
+            layers=tuple(
+                replace(layer, weights=scale(layer.weights), experts=scale(layer.experts))
+                for layer in self.layers
+            ),
+            embeddings=scale(self.embeddings),
+            output=scale(self.output),
+            shared_output=scale(self.shared_output),
+        )
+
+
+def measure(parts: Sequence[Header]) -> Footprint:
+    """`parts` has the header of each file of a split model, in order."""
+    header = parts[0]
+    count = header.number("block_count") - header.number("nextn_predict_layers")
+    if not 0 < count <= _MAX_LAYERS:
+        raise HeaderError("Damaged")
+    blocks: dict[int, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    others: dict[str, Tensor] = {}
+    for tensor in (tensor for part in parts for tensor in part.tensors):
+        if block := _BLOCK.match(tensor.name):
+            blocks[int(block[1])][block[2]] += tensor.size
+        else:
+            others[tensor.name] = tensor
+    if (tokens := others.get("token_embd.weight")) is None:
+        raise HeaderError("Has no weights")
+    embeddings = sum(tensor.size for name, tensor in others.items() if name.startswith(_INPUTS))
+    return Footprint(
+        tuple(_layer(header, index, blocks[index]) for index in range(count)),
+        embeddings,
+        output=sum(tensor.size for tensor in others.values()) - embeddings,
+        shared_output=0 if "output.weight" in others else tokens.size,
+        scratch_per_token=_FLOAT * _widest_step(header, tokens.rows, count),
+        trained_context=max(header.number("context_length"), 0),
+    )
+
+
+def _layer(header: Header, index: int, sizes: dict[str, int]) -> Layer:
+    """Its tensors tell what kind of layer it is, so most new architectures need no code."""
+    experts = sum(size for name, size in sizes.items() if name.endswith("_exps"))
+    recurs = any(name.startswith(("ssm_", "shortconv", "time_mix_")) for name in sizes)
+    # A recurrent layer may have projections that are named like attention's, but not "attn_output".
+    attends = "attn_output" in sizes and bool(_MAKES_KEYS & sizes.keys())
+    borrows = index >= header.number("block_count") - header.number("attention.shared_kv_layers")
+    window = _window(header, index)
+    return Layer(
+        weights=sum(sizes.values()) - experts,
+        experts=experts,
+        per_token=_HALF * _key_width(header, index, window > 0) if attends and not borrows else 0,
+        window=window,
+        state=_FLOAT * _state_width(header) if recurs else 0,
+    )
+
+
+def _key_width(header: Header, index: int, slides: bool) -> int:
+    heads = header.number("attention.head_count", index)
+    usual = header.number("embedding_length") // max(heads, 1)
+
+    def length(key: str) -> int:
+        full = header.number(f"attention.{key}_length", default=usual)
+        return header.number(f"attention.{key}_length_swa", default=full) if slides else full
+
+    # Latent attention (MLA) reads its values out of the keys.
+    value = 0 if header.number("attention.key_length_mla") else length("value")
+    return header.number("attention.head_count_kv", index, heads) * (length("key") + value)
+
+
+def _window(header: Header, index: int) -> int:
+    pattern = header.numbers.get(f"{header.architecture}.attention.sliding_window_pattern", [])
+    if len(pattern) > 1:
+        slides = bool(header.number("attention.sliding_window_pattern", index))
+    else:
+        period = pattern[0] if pattern else _WINDOW_PERIODS.get(header.architecture, 1)
+        slides = period == 0 or (index + 1) % period != 0
+    return header.number("attention.sliding_window") if slides else 0
+
+
+def _state_width(header: Header) -> int:
+    number, width = header.number, header.number("embedding_length")
+    if head := number("wkv.head_size"):
+        return width * (head + number("token_shift_count", default=2))
+    if history := number("shortconv.l_cache"):
+        return width * (history - 1)
+    inner, state = number("ssm.inner_size"), number("ssm.state_size")
+    channels = inner + 2 * number("ssm.group_count") * state
+    return inner * state + max(number("ssm.conv_kernel") - 1, 0) * channels
+
+
+def _widest_step(header: Header, vocabulary: int, layers: int) -> int:
+    """The logits, or else a layer's activations. The factors are fitted to llama.cpp's log."""
+    width = header.number("embedding_length")
+    dense = max(header.number("feed_forward_length", index) for index in range(layers))
+    routed = header.number("expert_used_count") * header.number("expert_feed_forward_length")
+    return max(vocabulary + 8 * width, 3 * max(dense, routed) + 12 * width)
+
+
+def _padded(tokens: int) -> int:
+    return -(-tokens // _CELLS) * _CELLS

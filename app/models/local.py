@@ -1,0 +1,146 @@
+"""The chat models that are already on this computer."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.errors import UserError
+from app.home import home
+from app.models import names, ollama
+from app.models.folders import Folder, Source, folders
+from app.models.footprint import Footprint, measure
+from app.models.header import Header, HeaderError, read_header
+from app.models.records import changing, read_record
+
+MAX_ENTRIES = 200_000
+"""How many files and folders are looked at under each folder, the shallowest first."""
+_SKIPPED = (".", "$", "datasets--", "spaces--", "node_modules", "site-packages", "__pycache__")
+_FILE_TYPES = {
+    # `general.file_type`, for a file whose name does not say.
+    0: "F32", 1: "F16", 2: "Q4_0", 3: "Q4_1", 7: "Q8_0", 8: "Q5_0", 9: "Q5_1", 10: "Q2_K",
+    11: "Q3_K_S", 12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M", 16: "Q5_K_S",
+    17: "Q5_K_M", 18: "Q6_K", 25: "IQ4_NL", 30: "IQ4_XS", 32: "BF16", 38: "MXFP4",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    name: str
+    path: Path
+    """The file to open. It may be a link, which only unresolved leads to the other parts."""
+    source: Source
+    size: int
+    quantisation: str
+    footprint: Footprint | None
+    problem: str = ""
+    """Why it has no footprint, and will not load."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    models: list[LocalModel]
+    folders: dict[Folder, str]
+    """Each with the reason why it could not be searched in full, if there is one."""
+
+
+class _Headers:
+    """Remembers headers between runs, since a large vocabulary takes a while to get past."""
+
+    def __init__(self) -> None:
+        self._path = home() / "model-headers.json"
+        self._known = read_record(self._path, dict[str, Header])
+        self._used: dict[str, Header] = {}
+
+    def read(self, path: Path) -> Header:
+        status = path.stat()
+        key = ascii((str(path), status.st_size, status.st_mtime_ns))
+        self._used[key] = self._known.get(key) or read_header(path)
+        return self._used[key]
+
+    def save(self) -> None:
+        if self._used.keys() != self._known.keys():
+            with suppress(UserError), changing(self._path, dict[str, Header]) as saved:
+                saved.clear()
+                saved.update(self._used)
+
+
+def scan() -> Scan:
+    headers, notes = _Headers(), {}
+    models: dict[str, LocalModel] = {}
+    for folder in folders():
+        found: dict[Path, str] = {}
+        notes[folder] = _search(folder.path, found)
+        for path, name in found.items():
+            # Links to one file count once. Of the cache's snapshots, only some may have all parts.
+            rival = models.get(real := os.path.realpath(path))
+            is_wanted = rival is None or rival.problem
+            if is_wanted and (model := _examine(name, path, folder.source, headers)):
+                models[real] = model
+    headers.save()
+    return Scan(sorted(models.values(), key=lambda model: model.name.casefold()), notes)
+
+
+def _search(root: Path, found: dict[Path, str]) -> str:
+    """Adds the first file and the name of each model. Returns what kept it from finishing."""
+    waiting, seen, left = deque([root]), set(), MAX_ENTRIES
+    while waiting:
+        folder = waiting.popleft()
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        if ollama.is_store(folder):
+            for name, blob in ollama.models(folder):
+                found.setdefault(blob, name)
+            continue
+        try:
+            for entry in _entries(folder):
+                if (left := left - 1) < 0:
+                    return f"Only the first {MAX_ENTRIES:,} files were searched."
+                with suppress(OSError):
+                    if entry.is_dir():
+                        waiting.append(Path(entry))
+                    elif names.is_gguf(entry.name) and entry.is_file():
+                        found[names.parts(Path(entry))[0]] = names.stem(entry.name)
+        except OSError as error:
+            if folder == root:
+                return f"{error.strerror}."
+    return ""
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        yield from (entry for entry in entries if not entry.name.startswith(_SKIPPED))
+
+
+def _examine(name: str, path: Path, source: Source, headers: _Headers) -> LocalModel | None:
+    """None for what is not a chat model."""
+    parts, quantisation = names.parts(path), names.split_quantisation(name)[1]
+    size, footprint, problem = 0, None, ""
+    try:
+        present = [part for part in parts if part.is_file()]
+        size = sum(part.stat().st_size for part in present)
+        if path in present:
+            first = headers.read(path)
+            if not first.is_chat_model:
+                return None
+            file_type = first.numbers.get("general.file_type", [-1])[0]
+            quantisation = quantisation or _FILE_TYPES.get(file_type, "")
+        if missing := len(parts) - len(present):
+            raise HeaderError(f"Lacks {missing} of {len(parts)} parts" if present else "Missing")
+        footprint = _measure([headers.read(part) for part in parts])
+    except OSError as error:
+        problem = error.strerror or "Unreadable"
+    except HeaderError as error:
+        problem = str(error)
+    return LocalModel(name, path, source, size, quantisation, footprint, problem)
+
+
+def _measure(parts: Sequence[Header]) -> Footprint:
+    """llama.cpp refuses Ollama's own name for gpt-oss, and a vision tower inside a chat model."""
+    first = parts[0]
+    if first.architecture == "gptoss" or any(t.name.startswith("v.blk.") for t in first.tensors):
+        raise HeaderError("Runs only in Ollama")
+    return measure(parts)

@@ -1,0 +1,63 @@
+"""What a model's file name says: its quantisation, and its other parts."""
+
+import re
+from pathlib import Path
+
+_PART = re.compile(r"(.*)-(\d{5})-of-(\d{5})(\.gguf)", re.IGNORECASE | re.DOTALL)
+_QUANTISATION = re.compile(
+    r"(?:^|[-._/ ])((?:UD-)?(?:[IT]?Q\d(?:_(?:\d|K|NL|X{0,2}[SML]))*"
+    r"|(?:BF|FP?)(?:16|32)|(?:MX|NV)FP4(?:_MOE)?))(?=$|[-._/ ])",
+    re.IGNORECASE,
+)
+MAX_PARTS = 1000
+
+
+def display_name(path: Path) -> str:
+    """For an Ollama blob, whose file name is a hash, it reads Ollama's manifests."""
+    if path.parent.name == "blobs" and path.name.startswith("sha256-"):
+        from app.models import ollama
+
+        named = (name for name, blob in ollama.models(path.parent.parent) if blob == path)
+        return next(named, path.name)
+    return stem(path.name)
+
+
+def stem(file_name: str) -> str:
+    part = _PART.fullmatch(file_name)
+    return part[1] if part else re.sub(r"(?i)\.gguf$", "", file_name)
+
+
+def is_gguf(file_name: str) -> bool:
+    return file_name.lower().endswith(".gguf")
+
+
+def part_names(file_name: str) -> list[str]:
+    """All the files of the model that this one belongs to, in order."""
+    part = _PART.fullmatch(file_name)
+    if part is None or not 1 <= int(part[2]) <= int(part[3]) <= MAX_PARTS:
+        return [file_name]
+    return [f"{part[1]}-{n:05}-of-{part[3]}{part[4]}" for n in range(1, int(part[3]) + 1)]
+
+
+def parts(path: Path) -> list[Path]:
+    return [path.with_name(name) for name in part_names(path.name)]
+
+
+def split_quantisation(name: str) -> tuple[str, str]:
+    """`Qwen3-4B-q4_k_m` is `Qwen3-4B` at `Q4_K_M`. The second is empty if the name has none."""
+    matches = list(_QUANTISATION.finditer(name))
+    if not matches:
+        return name, ""
+    last = matches[-1]
+    return name[: last.start()] + name[last.end() :], last[1].upper()
+
+
+def family(name: str) -> str:
+    """What the quantisations of one model have in common."""
+    return split_quantisation(name)[0].casefold()
+
+
+def size_text(size: float) -> str:
+    if size >= 1000 * 2**20:
+        return f"{size / 2**30:,.1f} GB"
+    return f"{size / 2**20:.{0 if size >= 10 * 2**20 else 1}f} MB"

@@ -1,0 +1,46 @@
+"""Small JSON files, ours and other programs'. None is worth failing over when it is damaged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from app.errors import UserError
+
+_Record = TypeVar("_Record")
+_MAX_BYTES = 64 * 2**20
+_LOCK_SECONDS = 5
+
+
+def read_small(path: Path) -> bytes:
+    """Empty if the file is missing, unreadable, huge, or a pipe that would never answer."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= _MAX_BYTES:
+            return path.read_bytes()
+    return b""
+
+
+def read_record(path: Path, kind: type[_Record]) -> _Record:
+    try:
+        return msgspec.json.decode(read_small(path), type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return kind()
+
+
+@contextmanager
+def changing(path: Path, kind: type[_Record]) -> Iterator[_Record]:
+    """The record, to be changed in place. The window and the command line may both be at it."""
+    from filelock import FileLock  # Slow to import, and most runs only read.
+
+    try:
+        with FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
+            yield (record := read_record(path, kind))
+            draft = path.with_suffix(".new")
+            draft.write_bytes(msgspec.json.encode(record))
+            draft.replace(path)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from None
+    except UnicodeError:
+        raise UserError(f"Cannot write {path}: a name is not valid Unicode.") from None

@@ -1,0 +1,56 @@
+"""Models with their fit on this computer: what the window and the command line list."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from threading import Event
+
+from app.models import cache, catalogue, fit
+from app.models.catalogue import Advice, Entry
+from app.models.detached import call_detached
+from app.models.fit import Memory, Plan
+from app.models.folders import Folder
+from app.models.footprint import Footprint
+from app.models.local import LocalModel, scan
+from app.models.repository import Variant
+
+
+@dataclass(frozen=True)
+class Survey:
+    memory: Memory
+    models: dict[LocalModel, Plan | None]
+    folders: dict[Folder, str]
+    suggestions: dict[Entry, Plan]
+    advice: Advice
+
+
+@dataclass(frozen=True)
+class Offer:
+    variant: Variant
+    plan: Plan | None
+    """None while its header is unread."""
+    received: int
+
+    @property
+    def status(self) -> str:
+        if self.received >= self.variant.size:
+            return "Downloaded"
+        return f"{self.received * 100 // self.variant.size}% here" if self.received else ""
+
+
+def survey(stop: Event, context: int | None = None) -> Survey:
+    memory, found = fit.usable_memory(), call_detached(scan, stop)
+    return Survey(
+        memory,
+        {m: fit.plan(m.footprint, memory, context) if m.footprint else None for m in found.models},
+        found.folders,
+        {entry: fit.plan(entry.footprint, memory, context) for entry in catalogue.entries()},
+        catalogue.recommend(memory, found.models),
+    )
+
+
+def offers(
+    variants: list[Variant], footprints: Mapping[Variant, Footprint], context: int | None = None
+) -> list[Offer]:
+    memory = fit.usable_memory()
+    plans = {variant: fit.plan(found, memory, context) for variant, found in footprints.items()}
+    return [Offer(variant, plans.get(variant), cache.received(variant)) for variant in variants]

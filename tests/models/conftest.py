@@ -1,0 +1,1 @@
+from tests.models.fixtures import hub, user  # noqa: F401

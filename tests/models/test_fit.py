@@ -1,0 +1,126 @@
+import re
+
+import pytest
+
+import resources
+from app.engine import devices
+from app.engine.loading import _try_context
+from app.engine.native import llama
+from app.models import catalogue, fit
+from app.models.fit import Memory, Verdict, place, plan
+from app.models.footprint import measure
+from app.models.header import read_header
+from tests.models import shapes
+from tests.models.fixtures import GB
+
+MB = 2**20
+CATALOGUE_SHAPES = {
+    "gpt-oss-20b": shapes.gpt_oss_20b,
+    "Qwen3.5-9B": lambda path: shapes.qwen35(path, 32, 4096, 12288, 16, 4, 32, tied=False),
+    "Qwen3.5-4B": lambda path: shapes.qwen35(path, 32, 2560, 9216, 16, 4, 32),
+    "Qwen3.5-2B": lambda path: shapes.qwen35(path, 24, 2048, 6144, 8, 2, 16),
+    "Qwen3.5-0.8B": lambda path: shapes.qwen35(path, 24, 1024, 3584, 8, 2, 16),
+}
+SHAPES = {
+    "think": lambda _: resources.SAMPLE_THINK,
+    "harmony": lambda _: resources.SAMPLE_HARMONY,
+    "gemma3": shapes.gemma3,
+    "heads by layer": shapes.heads_by_layer,
+    "latent attention": shapes.latent_attention,
+    **CATALOGUE_SHAPES,
+}
+GPT_OSS, QWEN_9B = (entry.footprint for entry in catalogue.entries()[:2])
+
+
+def footprint(path):
+    return measure([read_header(path)])
+
+
+def check_against_llama_cpp(path):
+    estimate = footprint(path)
+    parameters = llama.llama_model_default_params()
+    # It sizes every buffer as usual, but fills none.
+    parameters.no_alloc, parameters.load_mode, parameters.n_gpu_layers = True, 0, 0
+    model = llama.llama_model_load_from_file(bytes(path), parameters)
+    try:
+        assert estimate.weights == pytest.approx(llama.llama_model_size(model), rel=0.001)
+        for size, batch in ((2000, 256), (32_768, 512)):
+            context, log = _try_context(model, size, batch, threads=1)
+            llama.llama_free(context)
+            caches = re.findall(r"(?:cache|recurrent): size = +([\d.]+) MiB", log.text)
+            compute = float(re.search(r"compute buffer size = +([\d.]+) MiB", log.text)[1])
+            cache = pytest.approx(sum(map(float, caches)), abs=0.02)
+            assert estimate.cache(size, batch) / MB == cache
+            assert compute <= estimate.compute(size, batch) / MB <= compute * 1.05 + 25
+    finally:
+        llama.llama_model_free(model)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_estimate_is_what_llama_cpp_allocates(shape, tmp_path):
+    check_against_llama_cpp(SHAPES[shape](tmp_path / "model.gguf"))
+    (tmp_path / "model.gguf").unlink(missing_ok=True)
+
+
+def test_the_estimate_holds_for_a_real_dense_model(smollm2_path):
+    check_against_llama_cpp(smollm2_path)
+
+
+@pytest.mark.parametrize("entry", catalogue.entries(), ids=lambda entry: entry.name)
+def test_the_catalogue_agrees_with_the_models_shapes(entry, tmp_path):
+    path = CATALOGUE_SHAPES[entry.name](tmp_path / "model.gguf")
+    measured = place(footprint(path).scaled_to(entry.size), 32_768, 99).needs
+    path.unlink()
+    listed = place(entry.footprint, 32_768, 99).needs
+    assert (listed.video, listed.system) == pytest.approx((measured.video, measured.system), 0.01)
+
+
+@pytest.mark.parametrize("move_experts", [False, True])
+@pytest.mark.parametrize("card", [4, 6, 8, 12, 16, 24, 48, 80])
+def test_a_plan_fits_its_card_and_wastes_little_of_it(card, move_experts):
+    memory = Memory(29 * GB, card * GB - GB // 2)
+    placed = plan(GPT_OSS, memory, move_experts=move_experts)
+    assert placed.needs.video <= memory.video
+    if card >= 16:
+        assert (placed.verdict, placed.context, placed.gpu_layers) == (Verdict.GPU, 32_768, 25)
+    else:
+        assert placed.verdict is (Verdict.EXPERTS_ON_CPU if move_experts else Verdict.PARTLY_GPU)
+        assert memory.video - placed.needs.video < 470 * MB  # One layer.
+        assert placed.needs.video + placed.needs.system > GPT_OSS.weights
+
+
+def test_the_context_gives_way_first_unless_it_was_chosen():
+    memory = Memory(29 * GB, 6 * GB + GB // 2)
+    automatic, chosen = plan(QWEN_9B, memory), plan(QWEN_9B, memory, 131_072)
+    assert (automatic.verdict, automatic.context) == (Verdict.GPU, 16_384)
+    assert (chosen.verdict, chosen.context) == (Verdict.PARTLY_GPU, 131_072)
+    assert f"Set GPU layers to {chosen.gpu_layers}." in str(chosen)
+
+
+def test_what_fits_nowhere_says_what_it_would_need():
+    placed = plan(GPT_OSS, Memory(5 * GB, 4 * GB))
+    assert placed.verdict is Verdict.TOO_LARGE
+    assert str(placed) == "Needs 11.6 GB of system memory with a context of 2,048 tokens."
+
+
+@pytest.mark.parametrize(
+    ("system", "cards", "name"),
+    [
+        (32, [24], "gpt-oss-20b"),
+        (16, [16], "gpt-oss-20b"),
+        (32, [8, 8], "gpt-oss-20b"),
+        (32, [12], "Qwen3.5-9B"),
+        (16, [8], "Qwen3.5-9B"),
+        (16, [6], "Qwen3.5-4B"),
+        (8, [4], "Qwen3.5-2B"),
+        (15.5, [], "gpt-oss-20b"),
+        (12, [], "Qwen3.5-4B"),
+        (4, [], "Qwen3.5-2B"),
+        (1, [], "Qwen3.5-0.8B"),
+    ],
+)
+def test_the_recommendation_follows_the_hardware(system, cards, name, monkeypatch):
+    simulated = [devices.Device("Simulated", True, 0, card * GB) for card in cards]
+    monkeypatch.setattr(devices, "list_devices", lambda: simulated)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: type("M", (), {"total": int(system * GB)}))
+    assert catalogue.recommend(fit.usable_memory(), []).entry.name == name
