@@ -1,0 +1,196 @@
+import asyncio
+import subprocess
+import sys
+
+import pytest
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QTreeWidget
+
+from app.models import cache
+from tests.models.fixtures import REPOSITORY, THINK, hub, put, user  # noqa: F401
+from tests.ui.driver import Driver
+from ui.library.browser import ModelBrowser
+from ui.library.recommendation import Recommendation
+from ui.library.strip import DownloadStrip
+from ui.state.library import Library
+from ui.state.tasks import Tasks
+from ui.widgets import column, panel
+
+# The imported fixtures are arguments too.
+# ruff: noqa: F811
+
+
+class Parts(Driver):
+    """The library's widgets in a window of their own."""
+
+    def __init__(self, qtbot):
+        self.qtbot, self.opened, self.failures = qtbot, [], []
+        self.tasks = Tasks()
+        self.tasks.failed.connect(self.failures.append)
+        self.library = Library(self.tasks)
+        self.recommendation = Recommendation(self.library, self.opened.append, self.browse)
+        self.strip = DownloadStrip(self.library.downloads, self.opened.append)
+        self.window = panel(column(self.strip, self.recommendation))
+        self.window.resize(900, 600)
+        self.browser = ModelBrowser(self.library, self.opened.append, self.window)
+        self.strip.give_way_to(self.recommendation)
+        self.strip.give_way_to(self.browser)
+        self.window.show()
+        self.library.downloads.restore()
+        self.settle()
+
+    def settle(self):
+        self.until(lambda: self.library.idle)
+
+    def browse(self):
+        self.browser.open()
+        self.browser.activateWindow()
+        self.until(self.browser.isActiveWindow)
+        self.settle()
+
+    def rows(self, column=0):
+        table = self.browser.tabs.currentWidget().table
+        return [table.topLevelItem(i).text(column) for i in range(table.topLevelItemCount())]
+
+    def until_stalled(self):
+        self.until(lambda: any(cache.received(v) > 600_000 for v in cache.unfinished()))
+
+    def close(self):
+        self.browser.hide()
+        self.window.hide()
+        closing = asyncio.ensure_future(self.library.close())
+        self.qtbot.waitUntil(closing.done, timeout=5000)
+        closing.result()
+        self.window.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        assert self.failures == []
+
+
+@pytest.fixture
+def start(loop, qtbot, hub):
+    """Starts the app, after quitting it if it runs."""
+    hub.repositories["ggml-org/gpt-oss-20b-GGUF"] = {"gpt-oss-20b-MXFP4.gguf": THINK}
+    running = []
+
+    def restart():
+        while running:
+            running.pop().close()
+        running.append(Parts(qtbot))
+        return running[0]
+
+    yield restart
+    running.pop().close()
+
+
+def test_the_recommended_model_is_one_click_away(start, hub):
+    app = start()
+    assert hub.requests == []
+    app.click("Download 11.3 GB")
+    assert [path.read_bytes() for path in app.opened] == [THINK]
+    hub.requests.clear()
+    app = start()
+    app.click("Open")
+    assert ([path.name for path in app.opened], hub.requests) == (["gpt-oss-20b-MXFP4.gguf"], [])
+    assert "1 model on this computer…" in app.buttons()
+
+
+def test_a_download_survives_cancel_and_quitting_and_waits_to_be_resumed(start, hub):
+    app, hub.stall_at = start(), 700_000
+    app.click("Download 11.3 GB", wait=False)
+    app.until_stalled()
+    app.click("Cancel")
+    assert "Paused at 0.7 MB of 1.8 MB" in app.recommendation.strip.text
+    app.click("Resume", wait=False)
+    app.until(lambda: len(hub.starts) == 2)
+    app, hub.stall_at = start(), None
+    assert ("Paused at 0.7 MB" in app.recommendation.strip.text, len(hub.starts)) == (True, 2)
+    app.click("Resume")
+    assert (hub.starts[-1] > 600_000, app.opened[0].read_bytes()) == (True, THINK)
+
+
+def test_a_failed_download_says_why_and_can_be_discarded(start, hub, user):
+    app, hub.drops = start(), [500_000, 0, 0]
+    app.click("Download 11.3 GB")
+    assert "connection to Hugging Face was lost" in app.recommendation.strip.text
+    app.click("Discard")
+    assert (app.recommendation.strip.isVisible(), list(user.rglob("blobs/*"))) == (False, [])
+
+
+def test_a_download_that_ends_during_a_chat_is_offered_not_opened(start):
+    app = start()
+    app.click("Download 11.3 GB", wait=False)
+    assert not app.strip.isVisible()
+    app.recommendation.hide()
+    app.settle()
+    assert (app.opened, app.strip.text) == ([], "gpt-oss-20b Ready")
+    app.click("Open")
+    assert (len(app.opened), app.strip.isVisible()) == (1, False)
+
+
+def test_a_model_is_found_and_opened_by_keyboard(start, user):
+    for name in ("alpha-Q4_0", "beta-Q4_0", "beta-Q8_0"):
+        path = put(user / ".lmstudio/models" / f"{name}.gguf")
+    put(path.with_name("cut.gguf"), THINK[:9000])
+    app = start()
+    app.browse()
+    assert app.rows(3) == [*["Fits, on the CPU"] * 3, "Cut short"]
+    app.type(QApplication.focusWidget(), "cut")
+    app.press("Return")
+    assert (app.opened, app.browser.isVisible()) == ([], True)
+    app.press("Ctrl+A")
+    app.type(QApplication.focusWidget(), "BETA studio")
+    assert app.rows() == ["beta-Q4_0", "beta-Q8_0"]
+    app.press("Down")
+    app.press("Return")
+    assert (app.opened, app.browser.isVisible()) == ([path], False)
+
+
+def test_a_quantisation_is_looked_up_chosen_and_downloaded(start, hub):
+    app = start()
+    app.browse()
+    page = app.browser.download
+    assert (page.repository.hasFocus(), app.rows(4)[0], hub.requests) == (True, "Recommended", [])
+    app.type(page.repository, "maker/missing")
+    app.press("Return")
+    assert (app.rows(), "no repository maker/missing" in page.detail.text()) == ([], True)
+    page.repository.clear()
+    assert app.rows()[0] == "gpt-oss-20b"
+    app.type(page.repository, f"{REPOSITORY}:q8_0")
+    app.press("Return")
+    assert (app.rows(1), set(app.rows(3))) == (["Q4_K_M", "BF16", "Q8_0"], {"Fits, on the CPU"})
+    app.press("Up")
+    app.click("Download", page)
+    assert (app.rows(4), app.opened) == (["", "Downloaded", ""], [])
+    app.click("Open", app.browser)
+    assert [path.name for path in app.opened] == ["Tiny-BF16-00001-of-00003.gguf"]
+
+
+def test_folders_are_added_kept_and_removed(start, user):
+    path = put(user / "mine" / "tiny.gguf")
+    app = start()
+    app.browse()
+    app.browser.tabs.setCurrentWidget(app.browser.folders)
+    app.click("Add a folder…")
+    dialog = app.browser.findChild(QFileDialog)
+    dialog.selectFile(str(path.parent))
+    dialog.accept()
+    app.settle()
+    app = start()
+    app.browse()
+    assert app.rows() == ["tiny"]
+    app.browser.tabs.setCurrentWidget(app.browser.folders)
+    app.click("Remove")
+    assert (app.rows(), app.library.survey.models, path.exists()) == ([], {}, True)
+
+
+def test_fields_and_lists_have_accessible_names(start):
+    browser = start().browser
+    widgets = [*browser.findChildren(QLineEdit), *browser.findChildren(QTreeWidget)]
+    assert len({widget.accessibleName() for widget in widgets} - {""}) == len(widgets) == 5
+
+
+def test_the_window_does_not_wait_for_heavy_imports():
+    script = "import sys, ui.library.browser, ui.library.recommendation; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "ui.state.library" in loaded
+    assert {"huggingface_hub", "numpy", "llama_cpp", "app.models.local"}.isdisjoint(loaded)

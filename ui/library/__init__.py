@@ -1,0 +1,1 @@
+"""Choosing and downloading models."""

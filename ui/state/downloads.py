@@ -1,0 +1,150 @@
+"""The download that is running, or that waits to be resumed or opened.
+
+`app.models` is imported by the jobs, on their thread: the window must not wait for it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, Signal
+
+from app.engine.worker import Worker
+from app.errors import UserError
+from app.models.progress import Transfer
+from ui.state.tasks import Tasks
+
+if TYPE_CHECKING:
+    from app.models.repository import Variant
+
+
+class Stage(Enum):
+    RUNNING = auto()
+    PAUSED = auto()
+    DONE = auto()
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    source: "Variant | str"
+    """A repository's name, until it has been looked up."""
+    stage: Stage
+    transfer: Transfer
+    problem: str = ""
+    path: Path | None = None
+
+
+class Downloads(QObject):
+    changed = Signal()
+    ended = Signal()
+    """What is on the disk has changed."""
+    finished = Signal(Path)
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        self._tasks = tasks
+        self._thread = Worker("download")
+        self._stop = Event()
+        self.current: Download | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.current is not None and self.current.stage is Stage.RUNNING
+
+    def restore(self) -> None:
+        """Offers the last unfinished download. Only the user resumes it."""
+        self._tasks.start(self._restore())
+
+    def start(self, name: str, source: "Variant | str") -> None:
+        if self.running:
+            return
+        self._stop = Event()
+        self._show(Download(name, source, Stage.RUNNING, Transfer(0, 0, activity="Connecting")))
+        self._tasks.start(self._run(source, self._stop))
+
+    def resume(self) -> None:
+        if self.current:
+            self.start(self.current.name, self.current.source)
+
+    def cancel(self) -> None:
+        """What has arrived stays, for `resume`."""
+        self._stop.set()
+
+    def discard(self) -> None:
+        """A finished download is only taken off the strip."""
+        if self.current and not self.running:
+            self._tasks.start(self._discard(self.current))
+
+    def close(self) -> None:
+        self._thread.close()
+
+    def _show(self, download: Download | None) -> None:
+        self.current = download
+        self.changed.emit()
+
+    def _change(self, **changes: Any) -> None:
+        assert self.current
+        self._show(replace(self.current, **changes))
+
+    def _follow(self, news: "list[Variant | Transfer]") -> None:
+        for item in news:
+            self._change(**{"transfer" if isinstance(item, Transfer) else "source": item})
+
+    async def _run(self, source: "Variant | str", stop: Event) -> None:
+        path, problem = None, ""
+        try:
+            path = await self._thread.stream(partial(_download, source, stop), self._follow)
+        except UserError as error:
+            problem = str(error)
+        finally:
+            self._change(stage=Stage.DONE if path else Stage.PAUSED, path=path, problem=problem)
+            self.ended.emit()
+        if path:
+            self.finished.emit(path)
+
+    async def _restore(self) -> None:
+        if self.current is None:
+            found = await self._thread.call(_last_unfinished)
+            if found and self.current is None:
+                self._show(found)
+
+    async def _discard(self, download: Download) -> None:
+        self._show(None)
+        try:
+            if download.stage is Stage.PAUSED and not isinstance(download.source, str):
+                await self._thread.call(partial(_delete, download.source))
+                self.ended.emit()
+        finally:
+            await self._restore()
+
+
+def _download(
+    source: "Variant | str", stop: Event, emit: "Callable[[Variant | Transfer], None]"
+) -> Path:
+    from app.models import cache, download, hub
+
+    emit(variant := hub.resolve(source, stop) if isinstance(source, str) else source)
+    try:
+        return download.download(variant, emit, stop)
+    finally:
+        emit(Transfer(cache.received(variant), variant.size))
+
+
+def _last_unfinished() -> Download | None:
+    from app.models import cache
+
+    for variant in cache.unfinished():
+        transfer = Transfer(cache.received(variant), variant.size)
+        return Download(variant.name, variant, Stage.PAUSED, transfer)
+    return None
+
+
+def _delete(variant: "Variant") -> None:
+    from app.models import cache
+
+    cache.discard(variant)

@@ -1,0 +1,160 @@
+"""The models on this computer, and those of the repository that was looked up.
+
+`app.models` is imported by the jobs, on their threads: the window must not wait for it.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+
+from app.engine.worker import Worker
+from app.errors import UserError
+from ui.state.downloads import Downloads
+from ui.state.tasks import Tasks
+
+if TYPE_CHECKING:
+    from app.models.repository import Variant
+    from app.models.survey import Offer, Survey
+
+
+@dataclass(frozen=True)
+class Lookup:
+    offers: "list[Offer]" = field(default_factory=list)
+    chosen: "Variant | None" = None
+    """The one that the user named, or else the usual choice."""
+    busy: bool = False
+    problem: str = ""
+
+
+class Library(QObject):
+    surveyed = Signal()
+    looked_up = Signal()
+    folder_refused = Signal(str)
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        self._jobs = Tasks()
+        """Its own, since a download is not something that the session waits for."""
+        self._jobs.failed.connect(tasks.failed)
+        self._disk_thread, self._hub_thread = Worker("library"), Worker("hub")
+        self._closing, self._stop_lookup = Event(), Event()
+        self._surveying = asyncio.Lock()
+        self._is_stale = False
+        self.downloads = Downloads(self._jobs)
+        self.downloads.ended.connect(self.refresh)
+        self.survey: Survey | None = None
+        """None until the first `refresh` has ended."""
+        self.lookup: Lookup | None = None
+
+    @property
+    def idle(self) -> bool:
+        return self._jobs.idle
+
+    def refresh(self) -> None:
+        self._is_stale = True
+        self._start(self._survey())
+
+    def add_folder(self, path: Path) -> None:
+        self._start(self._change_folders(path, is_wanted=True))
+
+    def remove_folder(self, path: Path) -> None:
+        self._start(self._change_folders(path, is_wanted=False))
+
+    def look_up(self, text: str) -> None:
+        """Blank text only forgets the last look-up."""
+        self._stop_lookup.set()
+        self._stop_lookup = Event()
+        self._show(Lookup(busy=True) if text.strip() else None)
+        if self.lookup:
+            self._start(self._look_up(text, self._stop_lookup))
+
+    async def close(self) -> None:
+        def hurry() -> None:
+            self._stop_lookup.set()
+            self.downloads.cancel()
+
+        self._closing.set()
+        await self._jobs.finish(hurry)
+        for part in (self.downloads, self._disk_thread, self._hub_thread):
+            part.close()
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        if self._closing.is_set():
+            work.close()
+        else:
+            self._jobs.start(work)
+
+    def _show(self, lookup: Lookup | None) -> None:
+        self.lookup = lookup
+        self.looked_up.emit()
+
+    async def _survey(self) -> None:
+        """Requests that arrive during one search share the next."""
+        async with self._surveying:
+            if self._is_stale:
+                self._is_stale = False
+                self.survey = await self._disk_thread.call(partial(_survey, self._closing))
+                self.surveyed.emit()
+                await self._recount()
+
+    async def _recount(self) -> None:
+        if (lookup := self.lookup) and lookup.offers:
+            offers = await self._disk_thread.call(partial(_recounted, lookup.offers))
+            if self.lookup is lookup:
+                self._show(replace(lookup, offers=offers))
+
+    async def _change_folders(self, path: Path, is_wanted: bool) -> None:
+        try:
+            await self._disk_thread.call(partial(_change_folders, path, is_wanted))
+        except UserError as error:
+            self.folder_refused.emit(str(error))
+        else:
+            self.refresh()
+
+    async def _look_up(self, text: str, stop: Event) -> None:
+        def show(news: list[Lookup]) -> None:
+            if not stop.is_set():
+                self._show(news[-1])
+
+        problem = ""
+        try:
+            await self._hub_thread.stream(partial(_look_up, text, stop), show)
+        except UserError as error:
+            problem = str(error)
+        finally:
+            show([replace(self.lookup or Lookup(), busy=False, problem=problem)])
+
+
+def _survey(stop: Event) -> "Survey":
+    from app.models.survey import survey
+
+    return survey(stop)
+
+
+def _recounted(offers: "list[Offer]") -> "list[Offer]":
+    from app.models import cache
+
+    return [replace(offer, received=cache.received(offer.variant)) for offer in offers]
+
+
+def _change_folders(path: Path, is_wanted: bool) -> None:
+    from app.models import folders
+
+    (folders.add_folder if is_wanted else folders.remove_folder)(path)
+
+
+def _look_up(text: str, stop: Event, emit: Callable[[Lookup], None]) -> None:
+    """The list comes first, since the fit has to wait for megabytes of header."""
+    from app.models import hub, repository, survey
+
+    reference = repository.Reference.parse(text)
+    variants = hub.look_up(reference, stop)
+    chosen = repository.choose(variants, reference.choice)
+    emit(Lookup(survey.offers(variants, {}), chosen, busy=True))
+    emit(Lookup(survey.offers(variants, hub.footprints(variants, stop)), chosen))
