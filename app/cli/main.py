@@ -10,8 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from app.cli import doctor, prompt, run
+from app.cli import doctor, exchange, prompt, run
+from app.cli.terminal import _inert
 from app.errors import StoppedError, TemplateError, UserError
+from app.exchange.writing import Format
 from app.settings import SPECS, Group, Kind, Settings
 
 _BAD_INPUT = 2
@@ -35,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return status
     except UserError as error:
         way_out = " Give another with --template FILE." if isinstance(error, TemplateError) else ""
-        message = " ".join(str(error).splitlines()).rstrip(".")
+        message = _inert(" ".join(str(error).splitlines())).rstrip(".")
         print(f"midthought-cli: {message}.{way_out}", file=sys.stderr)
         return _BAD_INPUT
     except (KeyboardInterrupt, StoppedError):
@@ -53,22 +55,49 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, function: object, help: str) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=help, description=help, allow_abbrev=False)
         subparser.set_defaults(command=function)
+        return subparser
+
+    def model_command(name: str, function: object, help: str) -> argparse.ArgumentParser:
+        subparser = command(name, function, help)
         subparser.add_argument(
             "-m", "--model", type=Path, required=name == "run", help="A GGUF file."
         )
         return subparser
 
-    runner = command("run", run.run, "Generate a reply.")
+    runner = model_command("run", run.run, "Generate a reply.")
     _add_chat_options(runner)
     runner.add_argument("-n", dest="count", type=int, default=1, help="How many replies.")
     _add_settings(runner, set(SPECS))
 
-    printer = command("prompt", prompt.show, "Print exactly the text that a model would continue.")
+    printer = model_command(
+        "prompt", prompt.show, "Print exactly the text that a model would continue."
+    )
     _add_chat_options(printer)
     _add_settings(printer, {*_PROMPT_SETTINGS, *Settings().of(Group.TEMPLATE)})
 
-    examiner = command("doctor", doctor.examine, "Report the engine, the devices and their use.")
+    examiner = model_command(
+        "doctor", doctor.examine, "Report the engine, the devices and their use."
+    )
     _add_settings(examiner, set(Settings().of(Group.MODEL)))
+
+    lister = command("chats", exchange.list_chats, "List the stored chats, newest first.")
+    lister.add_argument("--json", action="store_true", help="Print one line of JSON per chat.")
+
+    importer = command("import", exchange.import_files, "Store the chats that files hold.")
+    importer.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="An export of this app or another."
+    )
+
+    exporter = command("export", exchange.export_chats, "Print one stored chat, or all of them.")
+    exporter.add_argument(
+        "chat", nargs="?", metavar="CHAT", help="An id, the start of one, or a title."
+    )
+    exporter.add_argument(
+        "--format",
+        choices=[format.value for format in Format],
+        required=True,
+        help="json imports back without loss; the others hold the branch in view.",
+    )
     return parser
 
 

@@ -23,7 +23,7 @@ def assemble(source: str, outline: Outline, skipped: Skipped) -> Chat:
     skipped["unreadable time[s]"] += bool(outline.updated and not updated)
     started = started or updated or datetime.now()
     chat = Chat(
-        id=_identity(source, outline),
+        id=outline.own_id or _identity(source, outline),
         name=outline.name or "",
         pinned=bool(outline.pinned),
         started=started,

@@ -14,7 +14,7 @@ def write(chats: Iterable[Chat]) -> Iterator[str]:
         body = {
             "messages": [_message(turn) for turn in (*system, *(n.turn for n in chat.path))],
             "metadata": {
-                "chat_id": chat.id,
+                "midthought_id": chat.id,
                 "title": chat.title,
                 "started": chat.started.isoformat(),
                 "updated": chat.updated.isoformat(),

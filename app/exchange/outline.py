@@ -43,6 +43,8 @@ class Outline:
     current: Hashable = None
     """The id of the last item in view."""
     id: str | None = None
+    own_id: str | None = None
+    """The id that it had in Midthought, if that is where it comes from."""
     name: str | None = None
     system: str | None = None
     started: object = None

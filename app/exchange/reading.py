@@ -65,7 +65,7 @@ def read_chats(path: Path) -> Imported:
     if not reading.sources:
         known = f"{', '.join(SOURCES[:-1])} or {SOURCES[-1]}"
         raise UserError(f"Cannot import {path}: it holds no chats from {known}.")
-    skipped = [_counted(number, noun) for noun, number in (+reading.skipped).most_common()]
+    skipped = [_counted(number, noun) for noun, number in sorted((+reading.skipped).items())]
     return Imported(", ".join(sorted(reading.sources)), reading.chats, skipped)
 
 

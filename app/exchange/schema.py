@@ -18,7 +18,8 @@ from app.settings import Sampling
 VERSION = 1
 _MAX_NUMBER = 2**53
 
-_Count = Annotated[int, Meta(ge=0, lt=2**31)]
+ChatId = Annotated[str, Meta(pattern=r"^[0-9A-Za-z_-]{1,64}\Z")]
+Count = Annotated[int, Meta(ge=0, lt=2**31)]
 _LocalTime = Annotated[datetime, Meta(tz=False)]
 Text = str | list[str | Annotated[int, Meta(ge=0, le=255)]]
 """A list where the bytes are not UTF-8: its numbers are those that belong to no character."""
@@ -35,7 +36,7 @@ class SavedReply(Struct, omit_defaults=True):
     spans: list[SavedSpan]
     ending: Ending | None = None
     awaited_answer: str | None = None
-    reasoning_cap: _Count | None = None
+    reasoning_cap: Count | None = None
     frame: Frame | None = None
     record: Record | None = None
     vocabulary: str = ""
@@ -53,7 +54,7 @@ class SavedReply(Struct, omit_defaults=True):
 
 
 class SavedTurn(Struct, omit_defaults=True):
-    parent: _Count | None
+    parent: Count | None
     chosen: bool = False
     message: Message | None = None
     reply: SavedReply | None = None
@@ -70,7 +71,7 @@ class SavedTurn(Struct, omit_defaults=True):
 
 
 class SavedChat(Struct, kw_only=True):
-    id: Annotated[str, Meta(pattern=r"^[0-9A-Za-z_-]{1,64}\Z")]
+    id: ChatId
     name: str = ""
     pinned: bool = False
     started: _LocalTime

@@ -35,6 +35,7 @@ records = st.builds(
     st.builds(Sampling, presence_penalty=st.floats(-10, 10)),
     *[counts] * 3,
     *[st.floats(0, 1e6)] * 2,
+    left_out=counts,
 )
 bare_replies = st.builds(
     Reply,
@@ -127,6 +128,7 @@ def test_a_version_1_file_stays_readable():
     assert (answer.edit, texts(answer.draft)) == (("Hm.", "Hi"), ("The user", ""))
     reply = answer.reply
     assert reply.data.endswith(b"Hi \xf0\x9f")
+    assert (reply.record.seed, reply.record.left_out) == (7, 2)
     assert (reply.ending, reply.tokens[-1]) == (Ending(Stop.BUDGET, 6), Token(7, 41, 43))
     assert replace(reply.record.settings, max_tokens=Settings().max_tokens) == Settings()
 

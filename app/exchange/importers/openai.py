@@ -1,9 +1,9 @@
 """OpenAI-style messages: request bodies, one on each line, or a bare list."""
 
+import json
 from collections.abc import Iterator
-from typing import Annotated
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 
 from app.chat.reply import Ending, Stop
 from app.exchange.outline import (
@@ -18,6 +18,7 @@ from app.exchange.outline import (
     role_of,
 )
 from app.exchange.records import parse
+from app.exchange.schema import ChatId, Count
 
 
 class _Part(Struct):
@@ -32,13 +33,20 @@ class _Message(Struct):
     reasoning: str | None = None
     tool_calls: list[Raw] | None = None
     stop: Stop | None = None
-    limit: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    limit: Count = 0
     error: str | None = None
+
+
+class _Metadata(Struct):
+    midthought_id: ChatId | None = None
+    title: str | None = None
+    started: object = None
+    updated: object = None
 
 
 class _Body(Struct):
     messages: list[_Message]
-    metadata: dict[str, object] | None = None
+    metadata: _Metadata | None = None
 
 
 def read_bodies(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
@@ -51,16 +59,16 @@ def read_list(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
 
 def _outline(body: _Body, skipped: Skipped) -> Outline:
     items, current = in_a_row(([_item(message, skipped)], 0) for message in body.messages)
-    metadata = body.metadata or {}
-    # The chats of a data set often open alike, so without an id only their whole text tells them.
-    whole_text = ascii([(item.role, item.reasoning, item.text) for item in items])
+    metadata = body.metadata or _Metadata()
     return Outline(
         items,
         current,
-        id=str(metadata.get("chat_id") or whole_text),
-        name=str(metadata.get("title") or ""),
-        started=metadata.get("started"),
-        updated=metadata.get("updated"),
+        # The chats of a data set often open alike, so only their whole text tells them apart.
+        id=json.dumps([(item.role, item.reasoning, item.text) for item in items]),
+        own_id=metadata.midthought_id,
+        name=metadata.title,
+        started=metadata.started,
+        updated=metadata.updated,
     )
 
 
