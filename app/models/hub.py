@@ -131,6 +131,10 @@ def _checked_hash(text: str | None) -> str:
 @contextmanager
 def _explained(repository: str) -> Iterator[None]:
     try:
+        hf.get_session()
+    except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+        raise UserError(f"The proxy or certificate settings cannot be used: {error}") from None
+    try:
         yield
     except errors.OfflineModeIsEnabled:
         raise UserError("HF_HUB_OFFLINE is set, which forbids using the network.") from None

@@ -80,7 +80,8 @@ def scan() -> Scan:
             if is_wanted and (model := _examine(name, path, folder.source, headers)):
                 models[real] = model
     headers.save()
-    return Scan(sorted(models.values(), key=lambda model: model.name.casefold()), notes)
+    ordered = sorted(models.values(), key=lambda m: (bool(m.problem), m.name.casefold()))
+    return Scan(ordered, notes)
 
 
 def _search(root: Path, found: dict[Path, str]) -> str:

@@ -80,7 +80,7 @@ def group(reference: Reference, commit: str, files: Mapping[str, RemoteFile]) ->
     variants = [
         Variant(reference.repository, reference.revision, commit, tuple(files[n] for n in parts))
         for parts in sets
-        if all(name in files for name in parts)
+        if all(name in files and files[name].size > 0 for name in parts)
     ]
     return sorted(variants, key=lambda variant: variant.size)
 

@@ -1,3 +1,4 @@
+import errno
 import shutil
 import time
 from contextlib import closing
@@ -165,21 +166,15 @@ def test_a_full_disk_is_noticed_first(hub, monkeypatch):
     assert hub.starts == []
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="It needs a device that is full.")
 def test_a_disk_that_fills_up_on_the_way_is_named(hub, monkeypatch):
-    monkeypatch.setattr(download.Path, "open", _full_for_partial(Path.open))
-    with pytest.raises(UserError, match="No space left on device"):
-        fetch()
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
-
-def _full_for_partial(real):
-    def open_file(path, *arguments, **options):
-        file = real(path, *arguments, **options)
-        if path.suffix == ".incomplete":
-            file.write = lambda data: Path("/dev/full").write_bytes(data)
-        return file
-
-    return open_file
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", fail)
+        with pytest.raises(UserError, match=r"Cannot write to .*: No space left on device"):
+            fetch()
+    assert (fetch().read_bytes(), hub.starts) == (THINK, [0])
 
 
 def test_two_programs_never_write_one_file(hub):

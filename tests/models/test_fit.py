@@ -115,6 +115,7 @@ def test_what_fits_nowhere_says_what_it_would_need():
         (8, [4], "Qwen3.5-2B"),
         (15.5, [], "gpt-oss-20b"),
         (12, [], "Qwen3.5-4B"),
+        (6, [], "Qwen3.5-4B"),
         (4, [], "Qwen3.5-2B"),
         (1, [], "Qwen3.5-0.8B"),
     ],
