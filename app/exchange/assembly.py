@@ -42,8 +42,8 @@ def assemble(source: str, outline: Outline, skipped: Skipped) -> Chat:
 
 def _identity(source: str, outline: Outline) -> str:
     """The app's own id, or else what stays the same while a chat grows or is renamed."""
-    opening = [(str(item.id), item.text) for item in outline.items[:1]]
-    key = outline.id or [str(outline.started or outline.name), opening]
+    opening = next(((i.id, i.text) for i in outline.items if i.parent is None), None)
+    key = outline.id or [outline.started or outline.name, opening]
     return hashlib.sha256(json.dumps([source, key]).encode()).hexdigest()[:32]
 
 

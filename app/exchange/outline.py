@@ -65,6 +65,14 @@ def joined(blocks: Iterable[str | None]) -> str:
     return BLOCK_GAP.join(block for block in blocks if block and not block.isspace())
 
 
+def by_rank(items: Iterable[Item], families: Iterable[list[str] | None]) -> list[Item]:
+    """Put siblings in the order in which their parents list them. A JSON object has no order."""
+    ranks: dict[Hashable, int] = {
+        child: rank for children in families for rank, child in enumerate(children or ())
+    }
+    return sorted(items, key=lambda item: ranks.get(item.id, 0))
+
+
 def in_a_row(places: Iterable[tuple[list[Item], int | None]]) -> tuple[list[Item], Hashable]:
     """Link a list in which each place has versions, and the chat goes on from a selected one."""
     items: list[Item] = []

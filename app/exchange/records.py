@@ -45,7 +45,7 @@ def keys(record: Raw) -> set[str]:
 
 
 def parse(records: Sequence[Raw], shape: type[T], noun: str) -> Iterator[T]:
-    decoder = msgspec.json.Decoder(shape)
+    decoder = msgspec.json.Decoder(shape, strict=False)  # Tools write 1 as 1.0, or as "1".
     for number, record in enumerate(records, start=1):
         with located(f"{noun} {number}"):
             value = decoder.decode(record)

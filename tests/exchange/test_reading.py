@@ -36,6 +36,13 @@ def test_a_file_that_windows_saved_reads_the_same(tmp_path, encoding):
         assert everything(read(tmp_path, content).chats[0]) == expected
 
 
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.json")), ids=lambda path: path.stem)
+def test_the_order_of_keys_and_the_spelling_of_indexes_change_nothing(tmp_path, path):
+    text = json.dumps(json.loads(path.read_bytes()), sort_keys=True)
+    [chat] = read(tmp_path, text.replace('Selected": 1', 'Selected": 1.0')).chats
+    assert everything(chat) == everything(read_chats(path).chats[0])
+
+
 def test_half_a_character_is_replaced_and_counted(tmp_path):
     imported = read(tmp_path, [{"role": "user", "content": "🦊 \ud83e, \\ud83e, \\\udd8a"}])
     assert said(imported.chats[0].path) == ["🦊 \ufffd, \\ud83e, \\\ufffd"]

@@ -14,6 +14,7 @@ from app.exchange.outline import (
     Item,
     Outline,
     Skipped,
+    by_rank,
     joined,
     role_of,
 )
@@ -93,14 +94,13 @@ class _Conversation(Struct):
 
 def read(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
     for chat in parse(records, _Conversation, "chat"):
-        items, ranks = [], {}
+        items = []
         for key, node in chat.mapping.items():
             item = _item(node.message, skipped) if node.message else Item(None)
             item.id, item.parent = key, node.parent
             items.append(item)
-            ranks.update({child: rank for rank, child in enumerate(node.children or ())})
         yield Outline(
-            sorted(items, key=lambda item: ranks.get(str(item.id), 0)),
+            by_rank(items, (node.children for node in chat.mapping.values())),
             chat.current_node,
             id=chat.conversation_id or chat.id,
             name=chat.title,

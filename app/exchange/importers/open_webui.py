@@ -17,6 +17,7 @@ from app.exchange.outline import (
     Item,
     Outline,
     Skipped,
+    by_rank,
     joined,
     role_of,
 )
@@ -61,6 +62,7 @@ class _File(Struct):
 
 class _Message(Struct, rename="camel"):
     parent_id: str | None = None
+    children_ids: list[str] | None = None
     role: str | None = None
     content: str | None = None
     output: list[_Output] | None = None
@@ -103,9 +105,11 @@ def read(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
     for envelope in parse(records, _Envelope, "chat"):
         chat = envelope.chat or envelope
         history = chat.history or _History({})
-        times = [message.timestamp for message in history.messages.values() if message.timestamp]
+        messages = sorted(history.messages.items(), key=lambda pair: pair[1].timestamp or 0)
+        times = [message.timestamp for _, message in messages if message.timestamp]
+        items = [_item(key, message, skipped) for key, message in messages]
         yield Outline(
-            [_item(key, message, skipped) for key, message in history.messages.items()],
+            by_rank(items, (message.children_ids for _, message in messages)),
             history.current_id,
             id=envelope.id or chat.id,
             name=envelope.title or chat.title,
