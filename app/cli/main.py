@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from app.cli import doctor, exchange, prompt, run
+from app.cli import doctor, exchange, models, prompt, run
 from app.cli.terminal import _inert
 from app.errors import StoppedError, TemplateError, UserError
 from app.exchange.writing import Format
@@ -98,6 +98,8 @@ def _parser() -> argparse.ArgumentParser:
         required=True,
         help="json imports back without loss; the others hold the branch in view.",
     )
+
+    models.add_commands(commands)
     return parser
 
 
