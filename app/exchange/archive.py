@@ -26,13 +26,14 @@ def is_archive(path: Path) -> bool:
 
 def unpack(path: Path, limit: int, skipped: Skipped) -> list[tuple[str, bytes]]:
     """The names and bytes of the files that may hold chats."""
-    try:
-        with opened(path) as file, ZipFile(file) as archive:
-            entries = [entry for entry in archive.infolist() if not entry.is_dir()]
-            limit = min(limit, max(_ALWAYS_UNPACKED, _MAX_RATIO * path.stat().st_size))
-            files = list(_json_files(archive, entries, limit))
-    except (BadZipFile, EOFError, NotImplementedError, UnicodeError, zlib.error):
-        raise ValueError("the ZIP archive is damaged or incomplete") from None
+    with opened(path) as file:
+        limit = min(limit, max(_ALWAYS_UNPACKED, _MAX_RATIO * path.stat().st_size))
+        try:
+            with ZipFile(file) as archive:
+                entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+                files = list(_json_files(archive, entries, limit))
+        except (BadZipFile, EOFError, NotImplementedError, OSError, UnicodeError, zlib.error):
+            raise ValueError("the ZIP archive is damaged or incomplete") from None
     # ChatGPT's archive also has every file that was ever uploaded, and those can be any JSON.
     files = [(name, data) for name, data in files if b'"current_node"' in data] or files
     skipped[OTHER_FILE] += len(entries) - len(files)

@@ -12,6 +12,7 @@ from app.chat.tree import Chat, Node
 from app.exchange.outline import Item, Outline, Skipped, joined
 from app.exchange.times import local_time
 
+_BROKEN_LINK = "broken link[s] between messages"
 _MAX_REPEATS = 100
 """Replies that fork halfway each get a copy of their start, which could square a file's size."""
 
@@ -19,8 +20,8 @@ _MAX_REPEATS = 100
 def assemble(source: str, outline: Outline, skipped: Skipped) -> Chat:
     shape = _Shape(outline.items, skipped)
     started, updated = local_time(outline.started), local_time(outline.updated)
-    skipped["unreadable time[s]"] += bool(outline.started and not started)
-    skipped["unreadable time[s]"] += bool(outline.updated and not updated)
+    for written, time in ((outline.started, started), (outline.updated, updated)):
+        skipped["unreadable time[s]"] += bool(written and not time)
     started = started or updated or datetime.now()
     chat = Chat(
         id=outline.own_id or _identity(source, outline),
@@ -32,6 +33,7 @@ def assemble(source: str, outline: Outline, skipped: Skipped) -> Chat:
         unsent=Unsent(Message(outline.unsent or "")),
     )
     nodes = _grow(chat.root, shape)
+    skipped[_BROKEN_LINK] += bool(outline.current and outline.current not in shape.standing_for)
     current = shape.standing_for.get(outline.current)
     while current and current not in nodes and shape.children[current]:
         current = shape.children[current][-1]
@@ -60,13 +62,12 @@ class _Shape:
             self._below[item.parent].append(item)
         known = {item.id for item in items}
         # What has lost its parent, or goes round in a circle, becomes a branch from the start.
-        # Those are placed first, so that a sound branch is the one in view.
-        starts = self._below.pop(None, [])
-        self._place(starts)
+        # The sound branches go last, since the last is in view unless the app names another.
+        self._place(self._below.pop(None, []))
         sound = self.children.pop(None, [])
         for item in sorted(items, key=lambda item: item.parent in known):
             if item in self._unplaced:
-                skipped["broken link[s] between messages"] += 1
+                skipped[_BROKEN_LINK] += 1
                 self._place([item])
         self.children[None] += sound
 

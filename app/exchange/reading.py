@@ -22,6 +22,7 @@ _FORMATS: list[tuple[set[str], str, _Reader]] = [
     # of its chats' ids, so changing one would import them all again.
     ({"midthought"}, "Midthought", lossless.read),
     ({"mapping"}, "ChatGPT", chatgpt.read),
+    ({"type", "currNode"}, "llama.cpp", llama_cpp.read_sessions),
     ({"type", "id", "name"}, "llama.cpp", llama_cpp.read_sessions),
     ({"conv", "messages"}, "llama.cpp", llama_cpp.read_older),
     ({"chat"}, "Open WebUI", open_webui.read),

@@ -130,6 +130,15 @@ def test_tags_inside_an_answer_stay_text(tmp_path):
     assert said(read(tmp_path, [{"history": history}]).chats[0].path) == [("", answer)]
 
 
+def test_a_plain_list_of_messages_with_parts_is_read(tmp_path):
+    parts = [{"type": "text", "text": HELLO}, {"type": "image_url"}]
+    messages = [{"role": "user", "content": parts}, {"role": "assistant", "content": "Hi."}]
+    for content in (messages, {"messages": messages}, [{"chat": {"messages": messages}}]):
+        imported = read(tmp_path, content)
+        assert said(imported.chats[0].path) == [HELLO, ("", "Hi.")]
+        assert imported.skipped == ["1 image"]
+
+
 def test_answers_that_share_their_thoughts_each_get_them(tmp_path):
     [export] = json.loads((SAMPLES / "chatgpt.json").read_bytes())
     export["mapping"]["green"]["parent"] = "t1"

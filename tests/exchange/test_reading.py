@@ -79,6 +79,12 @@ def test_messages_with_a_missing_or_circular_parent_become_branches(tmp_path):
     assert imported.skipped == ["3 broken links between messages"]
 
 
+def test_if_the_turn_in_view_is_missing_the_newest_branch_is_shown(tmp_path):
+    imported = read(tmp_path, SESSION.replace('"currNode": "thanks"', '"currNode": "gone"'))
+    assert said(imported.chats[0].path)[-1] == ("", "Green.")
+    assert "1 broken link between messages" in imported.skipped
+
+
 def test_a_chain_of_100_000_messages_needs_no_recursion(tmp_path):
     parents = {str(n): str(n - 1) if n else None for n in reversed(range(100_000))}
     assert len(read(tmp_path, linked(parents)).chats[0].path) == 100_000

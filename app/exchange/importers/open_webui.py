@@ -3,11 +3,13 @@
 import html
 from collections.abc import Iterator
 
+import msgspec
 import regex
 from msgspec import Raw, Struct
 
 from app.chat.message import Attachment
 from app.chat.reply import Ending, Stop
+from app.exchange.importers.content import Content, text_of
 from app.exchange.outline import (
     FILE,
     IMAGE,
@@ -35,14 +37,10 @@ _LOST_OUTPUT = {
 }
 
 
-class _Part(Struct):
-    text: str | None = None
-
-
 class _Output(Struct):
     type: str = ""
-    content: list[_Part] | str | None = None
-    summary: list[_Part] | str | None = None
+    content: Content = None
+    summary: Content = None
 
 
 class _Data(Struct):
@@ -64,7 +62,7 @@ class _Message(Struct, rename="camel"):
     parent_id: str | None = None
     children_ids: list[str] | None = None
     role: str | None = None
-    content: str | None = None
+    content: Content = None
     output: list[_Output] | None = None
     files: list[_File] | None = None
     timestamp: float | None = None
@@ -85,6 +83,8 @@ class _Chat(Struct):
     id: str | None = None
     title: str | None = None
     history: _History | None = None
+    messages: Raw = Raw(b"[]")
+    """The branch in view again. It is read only where there is no history."""
     params: _Parameters | None = None
     system: str | None = None
     timestamp: object = None
@@ -104,7 +104,7 @@ class _Envelope(_Chat):
 def read(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
     for envelope in parse(records, _Envelope, "chat"):
         chat = envelope.chat or envelope
-        history = chat.history or _History({})
+        history = chat.history if chat.history and chat.history.messages else _listed(chat)
         messages = sorted(history.messages.items(), key=lambda pair: pair[1].timestamp or 0)
         times = [message.timestamp for _, message in messages if message.timestamp]
         items = [_item(key, message, skipped) for key, message in messages]
@@ -120,8 +120,16 @@ def read(records: list[Raw], skipped: Skipped) -> Iterator[Outline]:
         )
 
 
+def _listed(chat: _Chat) -> _History:
+    """A chat that a script made through the API may have just the list."""
+    messages = msgspec.json.decode(chat.messages, type=list[_Message] | None) or []
+    for number, message in enumerate(messages):
+        message.parent_id = str(number - 1) if number else None
+    return _History({str(number): message for number, message in enumerate(messages)})
+
+
 def _item(key: str, message: _Message, skipped: Skipped) -> Item:
-    item = Item(role_of(message.role, skipped), message.content or "")
+    item = Item(role_of(message.role, skipped), text_of(message.content, skipped))
     item.id, item.parent = key, message.parent_id
     item.attachments = tuple(_attachments(message.files or [], skipped))
     if item.role != "assistant":
@@ -154,14 +162,10 @@ def _from_output(output: list[_Output], skipped: Skipped) -> tuple[str, str]:
     blocks: dict[str, list[str]] = {"reasoning": [], "message": []}
     for entry in output:
         if entry.type in blocks:
-            blocks[entry.type].append(_text(entry.content) or _text(entry.summary))
+            blocks[entry.type].append(text_of(entry.content or entry.summary, skipped))
         else:
             skipped[_LOST_OUTPUT.get(entry.type, UNKNOWN)] += 1
     return joined(blocks["reasoning"]), joined(blocks["message"])
-
-
-def _text(parts: list[_Part] | str | None) -> str:
-    return joined(part.text for part in parts) if isinstance(parts, list) else parts or ""
 
 
 def _attachments(files: list[_File], skipped: Skipped) -> Iterator[Attachment]:

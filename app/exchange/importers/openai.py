@@ -6,29 +6,15 @@ from collections.abc import Iterator
 from msgspec import Raw, Struct
 
 from app.chat.reply import Ending, Stop
-from app.exchange.outline import (
-    FILE,
-    IMAGE,
-    TOOL_CALL,
-    Item,
-    Outline,
-    Skipped,
-    in_a_row,
-    joined,
-    role_of,
-)
+from app.exchange.importers.content import Content, text_of
+from app.exchange.outline import TOOL_CALL, Item, Outline, Skipped, in_a_row, role_of
 from app.exchange.records import parse
 from app.exchange.schema import ChatId, Count
 
 
-class _Part(Struct):
-    type: str = ""
-    text: str | None = None
-
-
 class _Message(Struct):
     role: str
-    content: list[_Part] | str | None = None
+    content: Content = None
     reasoning_content: str | None = None
     reasoning: str | None = None
     tool_calls: list[Raw] | None = None
@@ -73,15 +59,10 @@ def _outline(body: _Body, skipped: Skipped) -> Outline:
 
 
 def _item(message: _Message, skipped: Skipped) -> Item:
-    content = message.content
-    parts = content if isinstance(content, list) else [_Part(text=content or "")]
-    for part in parts:
-        if part.text is None:
-            skipped[IMAGE if "image" in part.type else FILE] += 1
     skipped[TOOL_CALL] += len(message.tool_calls or ())
     return Item(
         role_of(message.role, skipped),
-        joined(part.text for part in parts),
+        text_of(message.content, skipped),
         message.reasoning_content or message.reasoning or "",
         ending=Ending(message.stop, message.limit, message.error or "") if message.stop else None,
         goes_on=bool(message.tool_calls),
