@@ -166,3 +166,9 @@ def test_nonsense_is_refused(tmp_path, place, value, cause):
     part[last] = value
     with pytest.raises(UserError, match=cause):
         read(tmp_path, document)
+
+
+def test_the_manuals_example_imports(tmp_path):
+    manual = (SAMPLES.parents[2] / "docs" / "exchange.md").read_text(encoding="utf-8")
+    example = manual.rpartition("```json")[2].partition("```")[0]
+    assert said(read(tmp_path, example).chats[0].path) == [HELLO, ("The user greets me.", "Hi ")]
