@@ -12,8 +12,10 @@ from app.chat.reply import Channel, Ending, Growth, Phase, Record, Reply, Stop, 
 from app.chat.tree import History
 from app.engine.interface import Progress, Request, Sampled
 from app.errors import StoppedError, UserError
+from app.formats.dialect import Dialect
 from app.formats.splitter import Splitter
 from app.model import Model
+from app.opening import Opening, whole
 from app.settings import MAX_SEED, Settings
 
 
@@ -37,6 +39,7 @@ class Generation:
         history: History,
         draft: Reply,
         seed: int | None = None,
+        open: Callable[[Model, Dialect, History, Reply], Opening] = whole,
     ) -> None:
         self._started = time.perf_counter()
         self._model, self._settings = model, settings
@@ -44,15 +47,16 @@ class Generation:
         seeds = (seed, settings.seed, secrets.randbelow(MAX_SEED + 1))
         self._seed = next(seed for seed in seeds if seed is not None)
         self._dialect = model.dialect(settings)
-        self._head, self._reply = self._dialect.start(history, draft)
-        self._tokenize()
+        start = open(model, self._dialect, history, draft)
+        self._head, self._prompt, self._left_out = start.head, start.prompt, start.left_out
         if not self._prompt.tokens:
             raise UserError("The prompt is empty, so the model has nothing to continue.")
         self.prompt_tokens = len(self._prompt.tokens)
-        self.opening = self._reply.copy()
-        """The reply before anything is generated. Updates apply to it."""
         self._generated = 0
         self._first_token_at = self._started
+        self._reply = replace(start.reply, record=self._record())
+        self.opening = self._reply.copy()
+        """The reply before anything is generated. Updates apply to it."""
 
     def run(self, emit: Callable[[Update], None], stop: Event) -> Reply:
         try:
@@ -140,4 +144,6 @@ class Generation:
             generated_tokens=self._generated,
             first_token_seconds=self._first_token_at - self._started,
             tokens_per_second=max(0, self._generated - 1) / streaming,
+            context=self._model.engine.context_size,
+            left_out=self._left_out,
         )

@@ -57,4 +57,4 @@ def load(
     from app.engine.loading import load_engine
 
     engine = load_engine(file, settings, report, stop)
-    return Model(file.path.stem, file.template, file.recommended, file.vocabulary, engine)
+    return Model(file.name, file.template, file.recommended, file.vocabulary, engine)

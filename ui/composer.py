@@ -1,28 +1,35 @@
 """Where a message and the start of its reply are typed."""
 
+from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFrame
 
+from app.chat.message import Message, PrefillFields, Unsent
 from app.chat.notices import Notice
 from app.chat.prefill import Prefill
 from app.chat.reply import Author
+from ui import dialogs
+from ui.attachments import Attachments
 from ui.banner import Banner
 from ui.pane import Pane, PanePair
+from ui.saved import SavedMenu
+from ui.state.edit import displayed
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.theme import AUTHOR_COLOURS
-from ui.widgets import Aside, button, column, label, panel, row
+from ui.widgets import Aside, button, column, label, menu_button, panel, row
 
 
 class Composer(QFrame):
-    changed = Signal()
-
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setProperty("role", "composer")
         self._models, self._chats = session.models, session.chats
+        self._replies = session.replies
+        self._showing = False
+        self.files = Attachments(remove=self._chats.detach)
         field = partial(TextBox, max_height=120, enter_submits=True)
         self.message = field("Message", "Write a message", max_height=180)
         self.reasoning = field("Reasoning starts with", "Optional")
@@ -43,74 +50,111 @@ class Composer(QFrame):
         self.prefill_button = button("Prefill", self._toggled)
         self.prefill_button.setCheckable(True)
         self.prefill_button.setToolTip("Start the model's reasoning or its answer yourself")
+        self.saved_menu = SavedMenu(
+            "Saved prefi&lls", session.preferences, "prefills", self._to_save, self._use_saved, self
+        )
+        self._saved = menu_button("Saved ▾", "Saved prefills", self.saved_menu)
         self.think_first = QCheckBox("Think first")
         self.think_first.setChecked(True)
         self.think_first.setToolTip("Let the model reason before it goes on with your answer")
         self.raw = QCheckBox("Raw")
         self.raw.setToolTip("Type the reply's markup yourself")
         self.hint = Aside(Qt.AlignmentFlag.AlignRight)
+        attach = button("Attach", self.choose_files, "link")
+        attach.setToolTip("Attach text or code files. You can also drop them on the window")
         self.send_button = button("Send", self.send, "primary")
-        self.stop_button = button("Stop", self._models.stop)
+        self.stop_button = button("Stop", self._replies.stop)
         self.stop_button.setToolTip("Esc")
         tools = row(
-            *(self.prefill_button, self.think_first, self.raw),
-            *(self.hint, self.send_button, self.stop_button),
+            *(self.prefill_button, self._saved, self.think_first, self.raw),
+            *(self.hint, attach, self.send_button, self.stop_button),
             spacing=10,
             margins=(10, 6, 10, 6),
         )
-        message = column(self.message, margins=(13, 12, 13, 10))
+        message = column(self.files, self.message, margins=(13, 12, 13, 10))
         self.setLayout(column(message, self._fields, panel(tools, "ruled"), spacing=0))
         self.setFocusProxy(self.message)
 
         for box in (self.message, self.reasoning, self.answer, self.raw_text):
             box.submitted.connect(self.send)
-            box.edited.connect(self._refresh)
+            box.edited.connect(self._keep)
+            box.files_dropped.connect(self._chats.attach)
         for check_box in (self.think_first, self.raw):
             check_box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            check_box.toggled.connect(self._refresh)
+            check_box.toggled.connect(self._keep)
         self._models.changed.connect(self._refresh)
-        self._chats.activity_changed.connect(self._refresh)
+        self._replies.activity_changed.connect(self._refresh)
+        self._chats.unsent_changed.connect(self._show_unsent)
+        session.shelf.shown.connect(self._show_chat)
         self._refresh()
 
     def prefill(self) -> Prefill:
-        """Only what is in view counts."""
-        if not self.prefill_button.isChecked():
-            return Prefill()
-        if self.raw.isChecked():
-            return Prefill(raw=self.raw_text.text)
-        reasoning, answer = self.reasoning.text or None, self.answer.text
-        if self.think_first.isChecked() and self._reasons:
-            return Prefill(reasoning, answer or None, think_first=True)
-        return Prefill(reasoning, answer)
+        return self._chats.current.unsent.prefill.prefill(self._reasons)
 
     def send(self) -> None:
-        if self.message.text.strip():
-            self.send_text(self.message.text)
+        if (message := self._chats.current.unsent.message).summary:
+            self._chats.send(message, self.prefill())
 
     def send_text(self, text: str) -> None:
-        prefill = self.prefill()
-        sent = {
-            self.message: text,
-            self.reasoning: prefill.reasoning,
-            self.answer: prefill.answer,
-            self.raw_text: prefill.raw,
-        }
+        self._chats.send(Message(text), self.prefill())
 
-        def clear() -> None:
-            for box, was_sent in sent.items():  # Whatever was typed since then stays.
-                if was_sent and box.text == was_sent:
-                    box.replace_text("")
-                    if box.hasFocus():
-                        self.message.setFocus()
+    def choose_files(self) -> None:
+        dialogs.choose_files(self, "Attach text or code", "", self._chats.attach)
 
-        self._chats.send(text, prefill, accepted=clear)
+    def _keep(self) -> None:
+        if self._showing:
+            return
+        prefill = PrefillFields(
+            shown=self.prefill_button.isChecked(),
+            reasoning=self.reasoning.text,
+            answer=self.answer.text,
+            think_first=self.think_first.isChecked(),
+            is_raw=self.raw.isChecked(),
+            raw=self.raw_text.text,
+        )
+        message = replace(self._chats.current.unsent.message, text=self.message.text)
+        self._chats.set_unsent(Unsent(message, prefill))
+
+    def _show_unsent(self) -> None:
+        unsent = self._chats.current.unsent
+        message, prefill = unsent.message, unsent.prefill
+        self._showing = True
+        for box, text in (
+            (self.message, message.text),
+            (self.reasoning, prefill.reasoning),
+            (self.answer, prefill.answer),
+            (self.raw_text, prefill.raw),
+        ):
+            if box.text != text:
+                box.replace_text(displayed(text))
+                if box.hasFocus() and not text:
+                    self.message.setFocus()
+        self.prefill_button.setChecked(prefill.shown)
+        self.think_first.setChecked(prefill.think_first)
+        self.raw.setChecked(prefill.is_raw)
+        self._showing = False
+        self.files.show_files(message.attachments)
+        self._refresh()
+
+    def _show_chat(self) -> None:
+        self._show_unsent()
+        for box in self.findChildren(TextBox):  # Undo must not bring in another chat's text.
+            box.document().clearUndoRedoStacks()
+
+    def _to_save(self) -> PrefillFields | None:
+        prefill = self._chats.current.unsent.prefill
+        return prefill if prefill.reasoning or prefill.answer or prefill.raw else None
+
+    def _use_saved(self, prefill: PrefillFields) -> None:
+        unsent = self._chats.current.unsent
+        self._chats.set_unsent(replace(unsent, prefill=replace(prefill, shown=True)))
 
     @property
     def _reasons(self) -> bool:
         return self._models.dialect is None or self._models.dialect.frame.reasons
 
     def _toggled(self) -> None:
-        self._refresh()
+        self._keep()
         boxes = (self.reasoning, self.answer, self.raw_text) if self.message.text else ()
         next((box for box in boxes if box.isVisible()), self.message).setFocus()
 
@@ -124,14 +168,17 @@ class Composer(QFrame):
         self.think_first.setVisible(is_open and self._reasons)
         self.think_first.setEnabled(not is_raw)
         self.raw.setVisible(is_open)
-        self.hint.show_text(_describe(self.prefill(), self._reasons) if is_open else "")
+        self._saved.setVisible(is_open)
+        chat = self._chats.current
+        is_waiting = self._replies.is_waiting(chat)
+        hint = _describe(self.prefill(), self._reasons) if is_open else ""
+        self.hint.show_text("Waiting for the reply in another chat" if is_waiting else hint)
         self.stop_button.setVisible(self._models.busy)
-        self.send_button.setVisible(not self._chats.generating)
+        self.send_button.setVisible(chat is not self._replies.generating and not is_waiting)
         for box in (self.reasoning, self.answer, self.raw_text):
             box.show_tints([(0, len(box.text), AUTHOR_COLOURS[Author.USER])])
         offer = Notice("", "This holds the model's markers. Here they would be plain text.")
         self.split_offer.show_notice(offer if self._with_markup() and not is_raw else None, "quiet")
-        self.changed.emit()
 
     def _with_markup(self) -> TextBox | None:
         dialect, boxes = self._models.dialect, (self.reasoning, self.answer)

@@ -1,55 +1,59 @@
 """The bar above the chat: the model, where it runs, how hard it thinks, and what it is doing."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame, QMenu, QProgressBar, QPushButton
+from PySide6.QtWidgets import QFrame, QMenu, QProgressBar
 
+from app.chat.notices import count
 from ui.state.session import Session
-from ui.widgets import Aside, button, label, panel, row, set_role
+from ui.widgets import Aside, add_action, button, label, literal, menu_button, panel, row, set_role
 
 _ROOMY = 720
 
 
-def _menu_button(name: str, menu: QMenu) -> QPushButton:
-    widget = QPushButton()
-    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    widget.setAccessibleName(name)
-    widget.setMenu(menu)
-    return widget
-
-
 class Header(QFrame):
-    def __init__(self, session: Session, toggle_settings: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        session: Session,
+        toggle_settings: Callable[[], None],
+        show_left_out: Callable[[], None],
+    ) -> None:
         super().__init__()
         self.setProperty("role", "header")
-        self._models, self._chats = session.models, session.chats
+        self._models, self._gauge = session.models, session.gauge
         self._preferences = session.preferences
         self.model_menu = QMenu("&Model", self)
-        self.model_button = _menu_button("Model", self.model_menu)
+        self.model_button = menu_button("", "Model", self.model_menu)
         self.device = label(role="muted")
         self._task = label(role="muted")
         self._bar = QProgressBar(textVisible=False)
         self._bar.setMaximumWidth(120)
         self.progress = panel(row(self._task, self._bar))
         self.reasoning_menu = QMenu("&Reasoning", self)
-        self._reasoning_button = _menu_button("Reasoning", self.reasoning_menu)
+        self._reasoning_button = menu_button("", "Reasoning", self.reasoning_menu)
         self._reasoning = panel(row(label("Reasoning", "muted"), self._reasoning_button))
         self.context = Aside(Qt.AlignmentFlag.AlignRight)
+        self.meter = QProgressBar(textVisible=False)
+        self.meter.setFixedWidth(56)
+        self.meter.setAccessibleName("Context in use")
+        self.left_out = button("", show_left_out, "caution")
+        self.left_out.setToolTip("Show where the model's view of the chat starts")
         settings = button("Settings", toggle_settings)
         self.setLayout(
             row(
                 *(self.model_button, self.device, self.progress, self.context),
-                *(self._reasoning, settings),
+                *(self.meter, self.left_out, self._reasoning, settings),
                 spacing=10,
                 margins=(18, 9, 18, 9),
             )
         )
-        for signal in (self._models.changed, self._preferences.changed, self._chats.path_changed):
+        for signal in (self._models.changed, self._preferences.changed):
             signal.connect(self._refresh)
-        self._chats.node_changed.connect(self._show_context)
+        self._gauge.changed.connect(self._show_context)
         self._models.progressed.connect(self._show_progress)
         self._refresh()
 
@@ -60,12 +64,12 @@ class Header(QFrame):
 
     def _show_name(self) -> None:
         file, model = self._models.file, self._models.model
-        name = file.path.stem if file and (model or self._models.loading) else "Choose a model"
+        name = file.name if file else "Choose a model"
         if file and model and file.quantisation.lower() not in name.lower():
             name += f"  {file.quantisation}"
         room = 260 if self.width() >= _ROOMY else 100
         name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)
-        self.model_button.setText(f"{name.replace('&', '&&')} ▾")
+        self.model_button.setText(f"{literal(name)} ▾")
 
     def _refresh(self) -> None:
         model = self._models.model
@@ -75,16 +79,25 @@ class Header(QFrame):
             self.device.setToolTip(placement.why_no_gpu or placement.device)
             role = "good" if placement.gpus else "caution" if placement.why_no_gpu else "muted"
             set_role(self.device, role)
+        else:
+            self.device.setText("○ Not loaded")
+            self.device.setToolTip("Your next message loads it")
+            set_role(self.device, "muted")
         self._show_name()
         self._show_context()
         self._show_reasoning()
         self._show_progress()
 
     def _show_context(self) -> None:
-        model, used = self._models.model, self._chats.tokens_in_use
-        share = "" if used is None else f"{used:,} / "
-        text = f"Context {share}{model.engine.context_size:,}" if model else ""
-        self.context.show_text(text if self.width() >= _ROOMY else "")
+        model, (used, left_out) = self._models.model, self._gauge.reading
+        size = model.engine.context_size if model else 0
+        text = f"Context {'' if used is None else f'{used:,} / '}{size:,}"
+        self.context.show_text(text if size and self.width() >= _ROOMY else "")
+        self.meter.setVisible(bool(size) and not left_out)
+        self.meter.setToolTip(text)
+        self.meter.setValue(min(100, math.ceil(100 * (used or 0) / max(size, 1))))
+        self.left_out.setVisible(bool(left_out))
+        self.left_out.setText(f"{count(left_out, 'turn')} left out")
 
     def _show_reasoning(self) -> None:
         dialect, settings = self._models.dialect, self._preferences.settings
@@ -100,14 +113,12 @@ class Header(QFrame):
             action.deleteLater()  # One of them may be what called this.
         for text, effort in (("Off", ""), (on, ""), *((e.capitalize(), e) for e in efforts)):
             choose = partial(self._preferences.set, thinking=text != "Off", reasoning_effort=effort)
-            action = self.reasoning_menu.addAction(text, choose)
-            action.setCheckable(True)
-            action.setChecked(text == current)
+            add_action(self.reasoning_menu, text, choose, checked=text == current)
 
     def _show_progress(self) -> None:
         progress = self._models.progress
         self.progress.setVisible(progress is not None)
-        self.device.setVisible(progress is None and self._models.model is not None)
+        self.device.setVisible(progress is None and self._models.file is not None)
         if progress:
             self._task.setText(progress.task)
             self._bar.setValue(round(100 * progress.fraction))

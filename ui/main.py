@@ -23,18 +23,20 @@ def main() -> int:
     from PySide6.QtWidgets import QApplication
 
     import resources
-    from ui.state.session import Session
+    from ui.startup import open_session
     from ui.window import Window
 
-    async def run() -> None:
-        session = Session()
+    async def run() -> int:
+        if (session := await open_session()) is None:
+            return 1
         window = Window(session)
         closed = asyncio.Event()
         window.closed.connect(closed.set)
         window.show()
-        session.models.start(options.model)
+        session.start(options.model)
         await closed.wait()
         await session.close()
+        return 0
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for a Qt event.
     application = QApplication(sys.argv[:1])
@@ -43,5 +45,5 @@ def main() -> int:
     # The loop has to outlive the window, to stop the engine in good order.
     application.setQuitOnLastWindowClosed(False)
     with qasync.QEventLoop(application) as loop:
-        loop.run_until_complete(run())
-    return 0
+        status: int = loop.run_until_complete(run())
+    return status

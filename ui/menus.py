@@ -2,99 +2,179 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QMenu
 
 import resources
+from app.exchange.writing import Format
+from app.models.names import display_name
+from app.store.profile import path_of
+from ui import dialogs
 from ui.transcript.commands import Command
+from ui.widgets import add_action as add
+from ui.widgets import literal
 
 if TYPE_CHECKING:
     from ui.window import Window
 
+_Choice = TypeVar("_Choice")
+
 _STARTS_A_SECTION = (Command.RETRY, Command.EDIT, Command.PREVIOUS_BRANCH, Command.COPY)
-_THEMES = {
-    "&Follow the system": Qt.ColorScheme.Unknown,
-    "&Light": Qt.ColorScheme.Light,
-    "&Dark": Qt.ColorScheme.Dark,
-}
-
-
-def _add(menu: QMenu, text: str, action: Callable[[], object], shortcuts: str = "") -> QAction:
-    entry = menu.addAction(text)
-    entry.setShortcuts(QKeySequence.listFromString(shortcuts) if shortcuts else [])
-    entry.triggered.connect(lambda: action())
-    return entry
+_THEMES = {"&Follow the system": "", "&Light": "Light", "&Dark": "Dark"}
+_IDLE_MINUTES = {"After 5 minutes": 5, "After 15 minutes": 15, "After an hour": 60, "Never": 0}
+_EXPORTS = "Chat exports (*.json *.jsonl *.zip)"
 
 
 class Menus:
     def __init__(self, window: Window) -> None:
-        self._window = window
+        self._window, self._session = window, window.session
         self._commands: dict[Command, QAction] = {}
+        self._of_stored_chat: list[QAction] = []
         bar = window.menuBar()
+        self._fill_file(bar.addMenu("&File"))
         self._fill_chat(bar.addMenu("&Chat"))
         self._fill_model(window.header.model_menu)
         bar.addMenu(window.header.model_menu)
         self._fill_reply(bar.addMenu("&Reply"))
+        self._fill_go(bar.addMenu("&Go"))
         self._fill_view(bar.addMenu("&View"))
 
     def refresh(self) -> None:
+        offers, shelf = self._window.transcript.offers(), self._session.shelf
         for command, entry in self._commands.items():
-            entry.setEnabled(self._window.transcript.view_for(command) is not None)
-        self._stop.setEnabled(self._window.session.models.busy)
+            entry.setEnabled(command in offers)
+        for entry in self._of_stored_chat:
+            entry.setEnabled(shelf.current.id in shelf.entries)
+        self._pin.setChecked(shelf.current.pinned)
+        self._undelete.setEnabled(shelf.can_undelete)
+        self._stop.setEnabled(self._session.models.busy)
+        self._unload.setEnabled(self._session.models.model is not None)
+
+    def _fill_file(self, menu: QMenu) -> None:
+        window, shelf, exchange = self._window, self._session.shelf, self._session.exchange
+        add(menu, "&New chat", shelf.new_chat, "Ctrl+N")
+        menu.addSeparator()
+        choose = partial(dialogs.choose_files, window, "Import", _EXPORTS, exchange.import_files)
+        add(menu, "&Import chats…", choose)
+        one, every = menu.addMenu("&Export this chat"), menu.addMenu("Export &all chats")
+        for format in Format:
+            add(one, f"As {format.label}…", partial(self._export_current, format))
+            choose_all = partial(
+                dialogs.choose_export, window, "Chats", format, exchange.export_all
+            )
+            add(every, f"All as {format.label}…", choose_all)
+        self._of_stored_chat.append(one.menuAction())
+        menu.addSeparator()
+        add(menu, "&Quit", window.close, "Ctrl+Q")
 
     def _fill_chat(self, menu: QMenu) -> None:
-        window, composer = self._window, self._window.composer
-        _add(menu, "&New chat", window.session.chats.new_chat, "Ctrl+N")
-        menu.addSeparator()
-        _add(menu, "&Send\tEnter", composer.send)
-        self._stop = _add(menu, "S&top", window.session.models.stop, "Esc")
+        window, composer, shelf = self._window, self._window.composer, self._session.shelf
+        add(menu, "&Send\tEnter", composer.send)
+        self._stop = add(menu, "S&top", self._session.replies.stop, "Esc")
+        add(menu, "&Attach files…", composer.choose_files, "Ctrl+U")
+        menu.addMenu(window.settings_form.system_prompt.menu)
         menu.addSeparator()
         for text, switch, shortcut in (
             ("&Prefill", composer.prefill_button, "Ctrl+P"),
             ("Think &first", composer.think_first, ""),
             ("&Raw", composer.raw, ""),
         ):
-            entry = _add(menu, text, switch.click, shortcut)
-            entry.setCheckable(True)
-            entry.setChecked(switch.isChecked())
+            entry = add(menu, text, switch.click, shortcut, checked=switch.isChecked())
             switch.toggled.connect(entry.setChecked)
+        menu.addMenu(composer.saved_menu)
         menu.addSeparator()
-        _add(menu, "&Quit", window.close, "Ctrl+Q")
+
+        def for_current(action: Callable[[str], None]) -> Callable[[], None]:
+            return lambda: action(shelf.current.id)
+
+        rename = add(menu, "Re&name…", for_current(window.sidebar.rename), "Shift+F2")
+        self._pin = add(menu, "P&in", for_current(shelf.toggle_pin), checked=False)
+        self._of_stored_chat += rename, self._pin, add(menu, "&Delete", for_current(shelf.delete))
+        self._undelete = add(menu, "&Undo delete", shelf.undelete, "Ctrl+Shift+T")
 
     def _fill_model(self, menu: QMenu) -> None:
-        window, models = self._window, self._window.session.models
-        _add(menu, "&Open a GGUF…", window.choose_model, "Ctrl+O")
+        window, models = self._window, self._session.models
+        self._recent: list[QAction] = []
+        self._after_recent = menu.addSeparator()
+        menu.aboutToShow.connect(partial(self._list_recent, menu))
+        add(menu, "&Browse and download…", window.browse_models, "Ctrl+M")
+        add(menu, "&Open a GGUF…", window.choose_model, "Ctrl+O")
+        samples = menu.addMenu("&Samples")
+        add(samples, "Tiny sample (<&think> format)", partial(models.open, resources.SAMPLE_THINK))
+        harmony = partial(models.open, resources.SAMPLE_HARMONY)
+        add(samples, "Tiny sample (&harmony format)", harmony)
         menu.addSeparator()
-        _add(menu, "Tiny sample (<&think> format)", partial(models.open, resources.SAMPLE_THINK))
-        _add(menu, "Tiny sample (&harmony format)", partial(models.open, resources.SAMPLE_HARMONY))
+        self._unload = add(menu, "&Unload", models.unload)
+        idle = self._session.preferences.profile.idle_minutes
+        _add_choices(
+            menu.addMenu("Unload when &idle"), _IDLE_MINUTES, idle, models.unload_when_idle
+        )
         menu.addSeparator()
         menu.addMenu(window.header.reasoning_menu)
-        _add(menu, "O&verride the template…", window.override_template)
+        add(menu, "O&verride the template…", window.override_template)
 
     def _fill_reply(self, menu: QMenu) -> None:
         for command in Command:
             if command in _STARTS_A_SECTION:
                 menu.addSeparator()
             run = partial(self._run, command)
-            self._commands[command] = _add(menu, command.text, run, command.shortcuts)
+            self._commands[command] = add(menu, command.text, run, command.shortcuts)
+
+    def _fill_go(self, menu: QMenu) -> None:
+        window, transcript = self._window, self._window.transcript
+        add(menu, "&Search chats", window.search_chats, "Ctrl+K")
+        add(menu, "Previous chat", partial(window.sidebar.step, -1), "Ctrl+PgUp; Ctrl+Shift+Tab")
+        add(menu, "Next chat", partial(window.sidebar.step, 1), "Ctrl+PgDown; Ctrl+Tab")
+        menu.addSeparator()
+        add(menu, "&Find in chat", window.find_bar.open, "Ctrl+F")
+        add(menu, "Previous match", partial(self._session.finder.step, -1), "Shift+F3")
+        add(menu, "Next match", partial(self._session.finder.step, 1), "F3")
+        menu.addSeparator()
+        add(menu, "Previous turn", partial(transcript.focus_turn, -1), "Alt+Up")
+        add(menu, "Next turn", partial(transcript.focus_turn, 1), "Alt+Down")
+        add(menu, "Page up", partial(transcript.scroll_pages, -1), "PgUp")
+        add(menu, "Page down", partial(transcript.scroll_pages, 1), "PgDown")
+        add(menu, "&Message box", window.composer.setFocus, "Ctrl+L")
 
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window
-        _add(menu, "&Chats", window.toggle_sidebar, "Ctrl+Shift+B")
-        _add(menu, "&Settings", partial(window.toggle_inspector, window.settings_form), "Ctrl+,")
-        _add(menu, "&Prompt", partial(window.toggle_inspector, window.prompt_view), "Ctrl+I")
+        add(menu, "&Chats", window.toggle_sidebar, "Ctrl+Shift+B")
+        add(menu, "&Settings", partial(window.toggle_inspector, window.settings_form), "Ctrl+,")
+        add(menu, "&Prompt", partial(window.toggle_inspector, window.prompt_view), "Ctrl+I")
         menu.addSeparator()
-        themes = QActionGroup(menu)
-        for text, scheme in _THEMES.items():
-            entry = themes.addAction(_add(menu, text, partial(window.theme.choose, scheme)))
-            entry.setCheckable(True)
-            entry.setChecked(scheme is Qt.ColorScheme.Unknown)
+        add(menu, "Zoom &in", partial(window.zoom, 1), "Ctrl++; Ctrl+=")
+        add(menu, "Zoom &out", partial(window.zoom, -1), "Ctrl+-")
+        add(menu, "&Actual size", partial(window.zoom, 0), "Ctrl+0")
+        menu.addSeparator()
+        _add_choices(menu, _THEMES, self._session.preferences.profile.theme, window.choose_theme)
+
+    def _list_recent(self, menu: QMenu) -> None:
+        for entry in self._recent:
+            menu.removeAction(entry)
+            entry.deleteLater()
+        models, self._recent = self._session.models, []
+        for path in map(path_of, self._session.preferences.profile.recent_models):
+            is_open = models.file is not None and models.file.path.absolute() == path
+            name = literal(display_name(path))
+            self._recent.append(add(menu, name, partial(models.open, path), checked=is_open))
+        menu.insertActions(self._after_recent, self._recent)
+
+    def _export_current(self, format: Format) -> None:
+        title, export = self._session.shelf.current.title, self._session.exchange.export_current
+        dialogs.choose_export(self._window, title, format, export)
 
     def _run(self, command: Command) -> None:
-        if view := self._window.transcript.view_for(command):
-            view.run(command)
+        if action := self._window.transcript.offers().get(command):
+            action()
+
+
+def _add_choices(
+    menu: QMenu, choices: Mapping[str, _Choice], chosen: _Choice, choose: Callable[[_Choice], None]
+) -> None:
+    group = QActionGroup(menu)
+    for text, choice in choices.items():
+        group.addAction(add(menu, text, partial(choose, choice), checked=choice == chosen))

@@ -7,14 +7,19 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 import resources
+from ui.library.recommendation import Recommendation
 from ui.state.models import Models
+from ui.state.session import Session
 from ui.widgets import STRETCH, button, column, label, panel, row
 
 
 class Welcome(QFrame):
-    def __init__(self, models: Models, choose_file: Callable[[], None]) -> None:
+    def __init__(
+        self, session: Session, choose_file: Callable[[], None], browse: Callable[[], None]
+    ) -> None:
         super().__init__()
-        self._models = models
+        self._models = models = session.models
+        self.recommendation = Recommendation(session.library, models.open, browse)
         title = label("Midthought", "title")
         pitch = label(
             "Start a model's reasoning or its answer yourself. "
@@ -31,15 +36,18 @@ class Welcome(QFrame):
             text.setAlignment(Qt.AlignmentFlag.AlignCenter)
         choices = row(
             STRETCH,
-            button("Open a GGUF…", choose_file, "primary"),
+            button("Open a GGUF…", choose_file),
             button("Try the sample", partial(models.open, resources.SAMPLE_THINK)),
             STRETCH,
         )
-        self._choices = panel(column(choices, about_sample, spacing=12, margins=(0, 10, 0, 0)))
+        ways = self.recommendation, choices, about_sample
+        self._choices = panel(column(*ways, spacing=12, margins=(0, 10, 0, 0)))
+        self._choices.setHidden(bool(session.preferences.profile.model))  # It is about to load.
         self.setLayout(
             column(STRETCH, title, pitch, self._choices, STRETCH, margins=(40, 0, 40, 0))
         )
         models.changed.connect(self._refresh)
+        models.withheld.connect(self._refresh)
 
     def _refresh(self) -> None:
         self._choices.setVisible(self._models.model is None and not self._models.loading)

@@ -1,15 +1,17 @@
 """Small builders that keep layouts readable. A `role` is what the style sheet selects on."""
 
 from collections.abc import Callable
+from html import escape
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QSizePolicy,
     QVBoxLayout,
@@ -28,6 +30,16 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     return widget
 
 
+def tooltip(text: str) -> str:
+    """A tool tip has no plain mode."""
+    return f"<qt>{escape(text)}</qt>"
+
+
+def literal(text: str) -> str:
+    """For a button or a menu entry, where `&` would mark a mnemonic."""
+    return text.replace("&", "&&")
+
+
 class Aside(QLabel):
     """Muted text in the room that is left over, with an ellipsis if that is too little."""
 
@@ -41,7 +53,7 @@ class Aside(QLabel):
     def show_text(self, text: str) -> None:
         self.full_text = text
         self.setText(self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.width()))
-        self.setToolTip(text if text != self.text() else "")
+        self.setToolTip(tooltip(text) if text != self.text() else "")
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -56,6 +68,28 @@ def button(text: str, action: Callable[[], object], role: str = "") -> QPushButt
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.clicked.connect(lambda: action())
     return widget
+
+
+def menu_button(text: str, name: str, menu: QMenu, role: str = "") -> QPushButton:
+    widget = button(text, lambda: None, role)
+    widget.setAccessibleName(name)
+    widget.setMenu(menu)
+    return widget
+
+
+def add_action(
+    menu: QMenu,
+    text: str,
+    action: Callable[[], object],
+    shortcuts: str = "",
+    checked: bool | None = None,
+) -> QAction:
+    entry = menu.addAction(text)
+    entry.setShortcuts(QKeySequence.listFromString(shortcuts) if shortcuts else [])
+    entry.setCheckable(checked is not None)
+    entry.setChecked(bool(checked))
+    entry.triggered.connect(lambda: action())
+    return entry
 
 
 def row(*items: Item, spacing: int = 8, margins: Margins = (0, 0, 0, 0)) -> QBoxLayout:

@@ -1,38 +1,46 @@
 """The main window: puts the parts together."""
 
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QResizeEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QApplication,
-    QFileDialog,
     QMainWindow,
-    QMessageBox,
     QStackedWidget,
     QTabWidget,
     QWidget,
 )
 
-from app.chat.message import Message
 from app.chat.reply import Reply
 from app.chat.tree import History
+from app.models.names import is_gguf
+from ui import dialogs
 from ui.composer import Composer
+from ui.find_bar import FindBar
 from ui.header import Header
 from ui.inspector.prompt_view import PromptView
 from ui.inspector.settings_form import SettingsForm
+from ui.library.strip import DownloadStrip
 from ui.menus import Menus
-from ui.problems import Problems
-from ui.sidebar import Sidebar
+from ui.problems import News, Problems, StorageTrouble
+from ui.sidebar.sidebar import Sidebar
 from ui.state.session import Session
+from ui.text_box import local_files
 from ui.theme import Theme
 from ui.transcript.reply_view import ReplyView
 from ui.transcript.transcript import Transcript
 from ui.welcome import SamplePrompts, Welcome
 from ui.widgets import column, panel, row
 
+if TYPE_CHECKING:
+    from ui.library.browser import ModelBrowser
+
 _SIZE = QSize(1280, 840)
-_INSPECTOR_WIDTH = 310
+_SIDEBAR_WIDTH, _INSPECTOR_WIDTH = 230, 310
+_ZOOM_STEP = 0.1
 _COMFORTABLE_CHAT = 680
 _SMALLEST_CHAT = QSize(550, 560)
 
@@ -43,36 +51,54 @@ class Window(QMainWindow):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setWindowTitle("Midthought")
-        self.session = session
-        self.theme = Theme(self)
-        self.sidebar = Sidebar(session.chats)
-        self.header = Header(session, lambda: self.toggle_inspector(self.settings_form))
-        self.problems = Problems(session, self.override_template)
-        self.welcome = Welcome(session.models, self.choose_model)
+        self.setAcceptDrops(True)
+        self.session, self._preferences = session, session.preferences
+        profile = self._preferences.profile
+        self.theme = Theme(self, _scheme(profile.theme), profile.zoom)
+        self.sidebar = Sidebar(session)
         self.transcript = Transcript(session)
+        self.header = Header(
+            session,
+            lambda: self.toggle_inspector(self.settings_form),
+            self.transcript.go_to_horizon,
+        )
+        self.find_bar = FindBar(session.finder, lambda: self.transcript.top_turn)
+        self.storage_trouble, self.news = StorageTrouble(session), News(session)
+        self.problems = Problems(session, self.override_template)
+        self.welcome = Welcome(session, self.choose_model, self.browse_models)
+        self.download_strip = DownloadStrip(session.library.downloads, session.models.open)
+        self.download_strip.give_way_to(self.welcome.recommendation)
         self.composer = Composer(session)
         self.sample_prompts = SamplePrompts(session.models, self.composer.send_text)
         self.settings_form = SettingsForm(session)
         self.prompt_view = PromptView(session, self._next_request)
-        self._wants_sidebar: bool | None = None
-        self._may_discard = False
+        self._may_lose_text = False
         self._lay_out()
         self._menus = Menus(self)
         self._connect()
         self._show_chat()
-        self.resize(_SIZE.boundedTo(self.screen().availableSize()))
+        self._fit_panels()
+        if not self.restoreGeometry(profile.geometry):
+            self.resize(_SIZE.boundedTo(self.screen().availableSize()))
         self.composer.setFocus()
 
+    @cached_property
+    def model_browser(self) -> "ModelBrowser":
+        from ui.library.browser import ModelBrowser  # Most starts never need it.
+
+        browser = ModelBrowser(self.session.library, self.session.models.open, self)
+        self.download_strip.give_way_to(browser)
+        return browser
+
+    def browse_models(self) -> None:
+        self.model_browser.open()
+
     def choose_model(self) -> None:
-        file = None if self.session.models.is_sample else self.session.models.file
-        folder = file.path.parent if file else Path.home()
-        dialog = QFileDialog(
-            self, "Open a model", str(folder), "GGUF models (*.gguf);;All files (*)"
+        models = self.session.models
+        folder = models.file.path.parent if models.file and not models.is_sample else Path.home()
+        dialogs.choose_files(
+            self, "Open a model", "GGUF models (*.gguf)", lambda p: models.open(p[0]), str(folder)
         )
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.fileSelected.connect(lambda name: self.session.models.open(Path(name)))
-        dialog.open()
 
     def override_template(self) -> None:
         if not self.settings_form.isVisible():
@@ -82,45 +108,74 @@ class Window(QMainWindow):
     def toggle_inspector(self, page: QWidget) -> None:
         self._inspector.setVisible(not page.isVisible())
         self._tabs.setCurrentWidget(page)
-        self._fit_sidebar()
+        self._fit_panels()
 
     def toggle_sidebar(self) -> None:
-        self._wants_sidebar = self.sidebar.isHidden()
-        self._fit_sidebar()
+        self._preferences.remember(sidebar=self.sidebar.isHidden())
+        self._fit_panels()
+
+    def search_chats(self) -> None:
+        if self.sidebar.isHidden():
+            self.toggle_sidebar()
+        self.sidebar.field.setFocus()
+        self.sidebar.field.selectAll()
+
+    def choose_theme(self, name: str) -> None:
+        self.theme.choose(_scheme(name))
+        self._preferences.remember(theme=name)
+
+    def zoom(self, steps: int) -> None:
+        """No steps is the actual size."""
+        self.theme.set_zoom(round(self.theme.zoom + steps * _ZOOM_STEP, 1) if steps else 1.0)
+        self._preferences.remember(zoom=self.theme.zoom)
+        self._fit_panels()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self._fit_sidebar()
+        self._fit_panels()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setDropAction(Qt.DropAction.CopyAction)  # A move would let the source delete them.
+        event.setAccepted(bool(local_files(event.mimeData())))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        files = local_files(event.mimeData())
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        if all(is_gguf(file.name) for file in files):
+            self.session.models.open(min(files))
+        else:
+            self.session.chats.attach(files)
+            self.composer.setFocus()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self._may_discard or not any(chat.path for chat in self.session.chats.all):
-            self.closed.emit()
+        if self.session.storage.has_unwritten and not self._may_lose_text:
+            event.ignore()
+            text = f"{self.session.storage.trouble} If you quit now, the latest changes are lost."
+            dialogs.ask(self, text, "Keep Midthought open", {"Quit anyway": self._quit_anyway})
             return
-        event.ignore()
-        buttons = QMessageBox.StandardButton
-        question = QMessageBox(self, text="Chats are not saved. Quit and discard them?")
-        question.setStandardButtons(buttons.Discard | buttons.Cancel)
-        question.setDefaultButton(buttons.Cancel)
-        question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        question.button(buttons.Discard).clicked.connect(self._discard_and_close)
-        question.open()
+        self._preferences.remember(geometry=bytes(self.saveGeometry().data()))
+        self.closed.emit()
 
-    def _discard_and_close(self) -> None:
-        self._may_discard = True
+    def _quit_anyway(self) -> None:
+        self._may_lose_text = True
         self.close()
 
     def _lay_out(self) -> None:
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.transcript)
-        chat = column(self.header, self.problems, spacing=0)
+        chat = column(
+            *(self.header, self.storage_trouble, self.problems, self.news),
+            *(self.download_strip, self.find_bar),
+            spacing=0,
+        )
         chat.addWidget(self._pages, stretch=1)
         chat.addLayout(column(self.sample_prompts, self.composer, margins=(22, 6, 22, 16)))
         self._tabs = QTabWidget()
         self._tabs.addTab(self.settings_form, "Settings")
         self._tabs.addTab(self.prompt_view, "Prompt")
         self._inspector = panel(column(self._tabs, margins=(1, 0, 0, 0)), "inspector")
-        self._inspector.setFixedWidth(_INSPECTOR_WIDTH)
         self._inspector.hide()
         self.setCentralWidget(panel(row(self.sidebar, chat, self._inspector, spacing=0)))
 
@@ -128,11 +183,13 @@ class Window(QMainWindow):
         chats, models = self.session.chats, self.session.models
         chats.path_changed.connect(self._show_chat)
         self.transcript.focus_released.connect(self.composer.setFocus)
+        self.find_bar.released.connect(self.composer.setFocus)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         for signal in (
             *(chats.path_changed, chats.node_changed, models.changed, application.focusChanged),
-            *(self.composer.changed, self.transcript.caret_moved, self.session.preferences.changed),
+            *(chats.unsent_changed, chats.system_changed, self.session.shelf.listed),
+            *(self.transcript.caret_moved, self._preferences.changed),
         ):
             signal.connect(self._refresh)
 
@@ -146,13 +203,16 @@ class Window(QMainWindow):
         if not has_turns and not self.sidebar.list.hasFocus():
             self.composer.setFocus()
 
-    def _fit_sidebar(self) -> None:
+    def _fit_panels(self) -> None:
         """Until the user says otherwise, the list of chats gives way when room is short."""
-        inspector = 0 if self._inspector.isHidden() else _INSPECTOR_WIDTH
-        fits = self.width() - inspector - self.sidebar.width() >= _COMFORTABLE_CHAT
-        self.sidebar.setVisible(fits if self._wants_sidebar is None else self._wants_sidebar)
+        zoom, wanted = self.theme.zoom, self._preferences.profile.sidebar
+        self.sidebar.setFixedWidth(round(_SIDEBAR_WIDTH * zoom))
+        self._inspector.setFixedWidth(round(_INSPECTOR_WIDTH * zoom))
+        inspector = 0 if self._inspector.isHidden() else self._inspector.width()
+        fits = self.width() - inspector - self.sidebar.width() >= _COMFORTABLE_CHAT * zoom
+        self.sidebar.setVisible(fits if wanted is None else wanted)
         # The layout's own minimum would count a sidebar that is ready to give way.
-        sidebar = self.sidebar.width() if self._wants_sidebar else 0
+        sidebar = self.sidebar.width() if wanted else 0
         self.setMinimumSize(_SMALLEST_CHAT + QSize(inspector + sidebar, 0))
 
     def _next_request(self) -> tuple[History, Reply]:
@@ -161,5 +221,8 @@ class Window(QMainWindow):
         for view in self.transcript.views:
             if isinstance(view, ReplyView) and view.editing and view.node.parent:
                 return chat.history(view.node.parent), view.continuation()
-        message = Message(self.composer.message.text)
-        return chat.history(chat.last, message), self.composer.prefill().draft()
+        return chat.history(chat.last, chat.unsent.message), self.composer.prefill().draft()
+
+
+def _scheme(theme: str) -> Qt.ColorScheme:
+    return Qt.ColorScheme.__members__.get(theme, Qt.ColorScheme.Unknown)

@@ -1,8 +1,11 @@
 """What the user writes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import regex
+
+from app.chat.prefill import Prefill
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,16 @@ class PrefillFields:
     is_raw: bool = False
     raw: str = ""
 
+    def prefill(self, model_reasons: bool) -> Prefill:
+        """Only what is in view counts."""
+        if not self.shown:
+            return Prefill()
+        if self.is_raw:
+            return Prefill(raw=self.raw)
+        if self.think_first and model_reasons:
+            return Prefill(self.reasoning or None, self.answer or None, think_first=True)
+        return Prefill(self.reasoning or None, self.answer)
+
 
 @dataclass(frozen=True)
 class Unsent:
@@ -64,3 +77,19 @@ class Unsent:
         return any(
             (message.text, message.attachments, prefill.reasoning, prefill.answer, prefill.raw)
         )
+
+    def with_files(self, files: Iterable[Attachment]) -> "Unsent":
+        return replace(self, message=replace(self.message, attachments=tuple(dict.fromkeys(files))))
+
+    def without(self, message: Message, prefill: Prefill) -> "Unsent":
+        """What is left when those have been sent. Whatever was typed since then stays."""
+        text = "" if self.message.text == message.text else self.message.text
+        files = tuple(file for file in self.message.attachments if file not in message.attachments)
+        fields = self.prefill
+        left = replace(
+            fields,
+            reasoning="" if fields.reasoning == prefill.reasoning else fields.reasoning,
+            answer="" if fields.answer == prefill.answer else fields.answer,
+            raw="" if fields.raw == prefill.raw else fields.raw,
+        )
+        return Unsent(Message(text, attachments=files), left)

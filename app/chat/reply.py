@@ -136,6 +136,7 @@ class Record:
     generated_tokens: int
     first_token_seconds: float
     tokens_per_second: float
+    context: int = 0
     left_out: int = 0
     """How many of the chat's first turns the context had no room for."""
 

@@ -51,6 +51,11 @@ class Node:
         return self.turn
 
     @property
+    def message(self) -> Message:
+        assert isinstance(self.turn, Message)
+        return self.turn
+
+    @property
     def siblings(self) -> list[Node]:
         return self.parent.children if self.parent else [self]
 
@@ -126,4 +131,5 @@ class Chat:
 
 
 def _copy(turn: Turn) -> Turn:
-    return turn.copy() if isinstance(turn, Reply) else turn
+    """Only a running reply changes in place."""
+    return turn.copy() if isinstance(turn, Reply) and turn.ending is None else turn

@@ -12,6 +12,7 @@ import regex
 from app.engine.native import Log, listen, llama
 from app.engine.vocabulary import Vocabulary
 from app.errors import UserError
+from app.models.names import display_name
 from app.settings import SPECS
 
 _RECOMMENDATIONS = {
@@ -37,6 +38,7 @@ _NO_POOLING = (None, "0", "-1")
 @dataclass(frozen=True)
 class ModelFile:
     path: Path
+    name: str
     vocabulary: Vocabulary
     template: str
     recommended: dict[str, Any]
@@ -60,7 +62,9 @@ def open_model_file(path: Path) -> ModelFile:
     template = (llama.llama_model_chat_template(model, None) or b"").decode(errors="replace")
     file_type = regex.search(r"file type\s*= (?:all |mostly |\(guessed\) )*(\w+)", log.text)
     quantisation = file_type[1] if file_type else ""
-    return ModelFile(path, Vocabulary(model), template, _recommended(model), quantisation)
+    return ModelFile(
+        path, display_name(path), Vocabulary(model), template, _recommended(model), quantisation
+    )
 
 
 def explain_failure(path: Path, log: Log) -> UserError:

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 _Event = TypeVar("_Event")
@@ -16,8 +16,11 @@ class Worker:
     def __init__(self, name: str) -> None:
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix=name)
 
+    def submit(self, job: Callable[[], _Result]) -> Future[_Result]:
+        return self._thread.submit(job)
+
     async def call(self, job: Callable[[], _Result]) -> _Result:
-        return await asyncio.wrap_future(self._thread.submit(job))
+        return await asyncio.wrap_future(self.submit(job))
 
     def stream(
         self,

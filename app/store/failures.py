@@ -31,8 +31,8 @@ def explained(path: Path) -> Iterator[None]:
         raise DamagedError(path, error) from error
     except OSError as error:
         raise StoreError(f"Cannot use {error.filename or path}: {error.strerror}.") from error
-    except sqlite3.ProgrammingError:
-        raise
+    except sqlite3.ProgrammingError as error:  # It was closed for a restore that then failed.
+        raise DamagedError(path, error) from error
     except sqlite3.DatabaseError as error:
         # Python itself raises one without a code, for text that is not UTF-8.
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF

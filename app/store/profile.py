@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, unquote
 
 from app.chat.message import PrefillFields
 from app.settings import Settings
@@ -14,13 +16,13 @@ class Profile:
     chat: str = ""
     """The one that was in view."""
     model: str = ""
-    """The file to load at the start."""
-    model_was_busy: bool = False
-    """Still true at the start if the app died while that model was loading or generating."""
+    """The one to load at the start. Models are named by `name_of`."""
+    busy_model: str = ""
+    """Still set at the start if the app died while that model was loading or generating."""
     recent_models: tuple[str, ...] = ()
     settings: Mapping[str, Settings] = field(default_factory=dict)
-    """By model file. Those under the empty name were chosen before any model was."""
-    idle_minutes: int = 0
+    """By model. Those under the empty name were chosen before any model was."""
+    idle_minutes: int = 60
     """How long a model stays loaded without being used; 0 for good."""
 
     system_prompts: Mapping[str, str] = field(default_factory=dict)
@@ -33,3 +35,12 @@ class Profile:
     geometry: bytes = b""
     sidebar: bool | None = None
     """None until the user has shown or hidden it."""
+
+
+def name_of(model: Path) -> str:
+    """Text for any path, also one that is not Unicode. Links stay, since caches name files so."""
+    return quote(str(model.absolute()), safe="/\\: ", errors="surrogateescape")
+
+
+def path_of(name: str) -> Path:
+    return Path(unquote(name, errors="surrogateescape"))

@@ -14,6 +14,7 @@ from app.store.profile import PROFILE, Profile
 from app.store.reading import read_chat, read_fact
 from app.store.rows import FactRow, whole
 from app.store.store import Store
+from app.store.upkeep import backup_time
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,13 @@ class Restored:
     def summary(self) -> str:
         kept = f"The damaged file is kept as {self.kept}"
         return f"{kept}; {count(self.salvaged, 'chat')} could be read from it." if self.kept else ""
+
+
+def offer(folder: Path) -> str:
+    """What `restore` would do, in words."""
+    made = backup_time(folder)
+    start = f"goes back to the backup of {made:%d %B %Y, %H:%M}," if made else "starts a new file"
+    return f"Restore {start} and adds all that can still be read. The damaged file is kept."
 
 
 def restore(folder: Path) -> Restored:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
@@ -48,12 +48,17 @@ class Content:
 
 
 class Row(Protocol):
+    @property
+    def key(self) -> Hashable:
+        """A row makes an earlier one with the same key needless."""
+
     def write(self, database: sqlite3.Connection) -> None: ...
 
 
 class ChatRow:
     def __init__(self, chat: Chat) -> None:
-        self._root, self._entry = chat.root.id, Entry.of(chat)
+        self.key, self._entry = chat.id, Entry.of(chat)
+        self._root, self._root_row = chat.root.id, NodeRow(chat, chat.root)
         self._header = Header(chat.started, chat.name, chat.system, chat.unsent)
 
     def write(self, database: sqlite3.Connection) -> None:
@@ -66,7 +71,19 @@ class ChatRow:
             """,
             (self._root, chat, title, updated.isoformat(), pinned, msgpack.encode(self._header)),
         )
+        self._root_row.write(database)
         search.index(database, self._root, "", self._header.name)
+
+
+class DiscardRow:
+    """For a chat that never had a turn, and has no text left."""
+
+    def __init__(self, chat: Chat) -> None:
+        self.key, self._root = chat.id, chat.root.id
+
+    def write(self, database: sqlite3.Connection) -> None:
+        database.execute("DELETE FROM chats WHERE root = ?", (self._root,))
+        search.index(database, self._root, "", "")
 
 
 class NodeRow:
@@ -74,6 +91,7 @@ class NodeRow:
 
     def __init__(self, chat: Chat, node: Node) -> None:
         parent, chosen = (other.id if other else None for other in (node.parent, node.chosen))
+        self.key = node.id
         self._place, self._edit = (node.id, chat.root.id, parent, chosen), node.edit
 
     def write(self, database: sqlite3.Connection) -> None:
@@ -88,6 +106,7 @@ class NodeRow:
 
 class TurnRow:
     def __init__(self, node: Node) -> None:
+        self.key = object()  # Growth counts from the turn before it, so the order must stay.
         self._node, turn = node.id, node.turn
         self._turn = turn.copy() if isinstance(turn, Reply) else turn
         self._draft = node.draft
@@ -107,40 +126,44 @@ class TurnRow:
         search.index(database, self._node, *texts)
 
 
-class GrowthRow(NamedTuple):
+class GrowthRow:
     """What a running reply has gained, so that saving it costs no more as it gets longer."""
 
-    node: int
-    steps: list[Growth]
+    def __init__(self, node: int, steps: list[Growth]) -> None:
+        self.key, self._node, self._steps = object(), node, steps
 
     def write(self, database: sqlite3.Connection) -> None:
         database.execute(
-            "INSERT INTO growth VALUES (NULL, ?, ?)", (self.node, msgpack.encode(self.steps))
+            "INSERT INTO growth VALUES (NULL, ?, ?)", (self._node, msgpack.encode(self._steps))
         )
 
 
-class DeletionRow(NamedTuple):
-    chat: str
-    time: float | None
-    """None brings the chat back."""
+class DeletionRow:
+    def __init__(self, chat: str, time: float | None) -> None:
+        """Without a time, it brings the chat back."""
+        self.key, self._values = ("deletion", chat), (time, chat)
 
     def write(self, database: sqlite3.Connection) -> None:
-        database.execute("UPDATE chats SET deleted = ? WHERE id = ?", (self.time, self.chat))
+        database.execute("UPDATE chats SET deleted = ? WHERE id = ?", self._values)
 
 
-class FactRow(NamedTuple):
-    name: str
-    value: object
+class FactRow:
+    def __init__(self, name: str, value: object) -> None:
+        self.key, self._name, self._value = ("fact", name), name, value
 
     def write(self, database: sqlite3.Connection) -> None:
         database.execute(
-            "INSERT OR REPLACE INTO facts VALUES (?, ?)", (self.name, msgpack.encode(self.value))
+            "INSERT OR REPLACE INTO facts VALUES (?, ?)", (self._name, msgpack.encode(self._value))
         )
+
+
+def added(chat: Chat, *nodes: Node) -> Iterator[Row]:
+    """Rows for new turns, and for the nodes that now lead to them."""
+    parents = {node.parent for node in nodes if node.parent} - set(nodes)
+    yield from (NodeRow(chat, node) for node in (*parents, *nodes))
+    yield from map(TurnRow, nodes)
 
 
 def whole(chat: Chat) -> Iterator[Row]:
     yield ChatRow(chat)
-    yield NodeRow(chat, chat.root)
-    for node in chat.root.descendants():
-        yield NodeRow(chat, node)
-        yield TurnRow(node)
+    yield from added(chat, *chat.root.descendants())

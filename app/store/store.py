@@ -19,7 +19,7 @@ from app.store import search
 from app.store.database import FILE, connect, transaction
 from app.store.failures import DamagedError, StoreError, explained
 from app.store.reading import check_turns, read_chat, read_fact
-from app.store.rows import ChatRow, DeletionRow, Entry, NodeRow, Row, TurnRow, whole
+from app.store.rows import ChatRow, DeletionRow, Entry, Row, TurnRow, added, whole
 
 _Fact = TypeVar("_Fact")
 _LOCK_SECONDS = 1
@@ -33,6 +33,11 @@ class Absorbed:
     new: list[str] = field(default_factory=list)
     extended: list[str] = field(default_factory=list)
     known: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Absorbed") -> "Absorbed":
+        return Absorbed(
+            self.new + other.new, self.extended + other.extended, self.known + other.known
+        )
 
     @property
     def summary(self) -> str:
@@ -158,11 +163,10 @@ class Store:
             return
         query = "SELECT deleted FROM chats WHERE id = ?"
         (deleted,) = self._connection.execute(query, (chat.id,)).fetchone()
-        added = merge(stored, chat)
-        kind = absorbed.new if deleted else absorbed.extended if added else absorbed.known
+        gained = merge(stored, chat)
+        kind = absorbed.new if deleted else absorbed.extended if gained else absorbed.known
         kind.append(chat.id)
-        if deleted or added:
-            yield from (DeletionRow(chat.id, None), ChatRow(stored))
-        for node in added:
-            assert node.parent is not None
-            yield from (NodeRow(stored, node.parent), NodeRow(stored, node), TurnRow(node))
+        if deleted or gained:
+            yield DeletionRow(chat.id, None)
+            yield ChatRow(stored)
+            yield from added(stored, *gained)

@@ -23,23 +23,23 @@ def titles(home):
 
 
 def test_a_deleted_chat_leaves_no_trace(store, home):
-    rng, chats = random.Random(0), []
-    for number in range(300):
-        word = "xylophone" if number % 3 == 0 else "keep"
-        chats.append(chat(*(f"{word}{number} " * rng.choice([1, 9, 700]) for _ in range(4))))
+    rng, chats = random.Random(1), []
+    for number in range(400):  # Rows that change size make SQLite move others around.
+        chats.append(chat(*(f"w{number}xylo " * rng.choice([1, 9, 30]) for _ in range(2))))
         store.write(whole(chats[-1]))
-        typed_in = rng.choice(chats)
-        typed_in.unsent = Unsent(Message(typed_in.title * rng.randrange(9)))
-        store.write([ChatRow(typed_in)])
+        for _ in range(3):
+            typed_in = rng.choice(chats)
+            typed_in.unsent = Unsent(Message(typed_in.title * rng.randrange(5)))
+            store.write([ChatRow(typed_in)])
     upkeep.back_up(store)
     store.write(DeletionRow(deleted.id, 100.0) for deleted in chats[::3])
 
     upkeep.tidy(store, deleted_before=99.0)
-    assert {FILE, BACKUP} <= set(files_holding(home, "xylophone"))
+    assert {FILE, BACKUP} <= set(files_holding(home, "w3xylo"))
     upkeep.tidy(store, deleted_before=100.0)
-    assert files_holding(home, "ylophon") == []
-    assert len(store.entries()) == 200
-    assert [hit.chat for hit in store.search("keep298")] == [chats[298].id]
+    assert [n for n in range(0, 400, 3) if files_holding(home, f"w{n}xylo")] == []
+    assert len(store.entries()) == 266
+    assert [hit.chat for hit in store.search("w298xylo")] == [chats[298].id]
 
 
 def test_erasing_gives_way_and_is_finished_later(store, home):

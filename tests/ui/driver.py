@@ -17,19 +17,26 @@ TIMEOUT = 120_000
 class Driver:
     def __init__(self, qtbot):
         self.qtbot = qtbot
+        self._start()
+
+    def restart(self):
+        self.close()
+        self._start()
+
+    def _start(self):
         self.session = Session()
         self.window = Window(self.session)
         self.composer = self.window.composer
         self.window.resize(1280, 840)
-        with qtbot.waitActive(self.window):
+        with self.qtbot.waitActive(self.window):
             self.window.show()
             self.window.activateWindow()
+        self.session.start()
+        self.settle()
 
     def close(self):
         self.window.hide()
-        closing = asyncio.ensure_future(self.session.close())
-        self.until(closing.done)
-        closing.result()
+        self.finish(self.session.close())
         self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
@@ -38,6 +45,26 @@ class Driver:
 
     def settle(self):
         self.until(lambda: self.session.tasks.idle)
+
+    def finish(self, work):
+        task = asyncio.ensure_future(work)
+        self.until(task.done)
+        return task.result()
+
+    def stored_chats(self):
+        def read(store):
+            return [store.load(id) for id in sorted(entry.id for entry in store.entries())]
+
+        return self.finish(self.session.storage.use(read))
+
+    def every_chat(self):
+        """As the window has them."""
+        chats = []
+        for id in sorted(self.session.shelf.entries):
+            self.session.shelf.show(id)
+            self.settle()
+            chats.append(self.session.chats.current)
+        return chats
 
     def open(self, path):
         self.session.models.open(path)
@@ -85,7 +112,7 @@ class Driver:
         if not form.isVisible():
             self.click("Settings")
         for name, value in values.items():
-            editor = form.editors[name]
+            editor = form.system_prompt.box if name == "system" else form.editors[name]
             if isinstance(value, bool):
                 editor.click() if editor.isChecked() != value else None
                 continue

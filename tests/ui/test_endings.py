@@ -1,5 +1,6 @@
 from PySide6.QtGui import QGuiApplication
 
+from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.reply import Ending, Stop
 from app.engine.native import llama
@@ -88,7 +89,7 @@ def test_a_tool_call_is_shown_and_answer_now_is_offered(empty):
     app.menu("Tiny sample (harmony format)")
     app.set(temperature=0)
     call = "<|channel|>commentary to=functions.greet<|message|>Hi there! 👋 How can I help"
-    app.session.chats.send(HELLO, Prefill(raw=call), lambda: None)
+    app.session.chats.send(Message(HELLO), Prefill(raw=call))
     app.settle()
     assert "called a tool that nobody offered. functions.greet Hi there" in app.reply.banner.text
     app.click("Answer now")

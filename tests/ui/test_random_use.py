@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication
 
 import resources
 from app.chat.reply import Reply
+from tests.store.chats import contents
 from ui.state.edit import displayed
 from ui.transcript.commands import Command
 from ui.transcript.reply_view import ReplyView
@@ -31,7 +32,15 @@ def actions(app, rng):
     yield rng.choice([app.composer.prefill_button, app.composer.think_first]).click
     yield session.models.stop
     yield session.chats.new_chat
-    yield lambda: session.chats.show_chat(rng.choice(session.chats.all))
+    yield lambda: app.window.transcript.scroll_pages(rng.choice([-1, 1]))
+    yield lambda: session.finder.find(rng.choice(WORDS))
+    if stored := list(session.shelf.entries):
+        yield lambda: session.shelf.show(rng.choice(stored))
+        yield lambda: rng.choice([session.shelf.delete, session.shelf.toggle_pin])(stored[-1])
+    if session.shelf.can_undelete:
+        yield session.shelf.undelete
+    if rng.random() < 0.2:
+        yield session.models.unload
     yield lambda: session.models.open(
         rng.choice([resources.SAMPLE_THINK, resources.SAMPLE_HARMONY])
     )
@@ -62,6 +71,7 @@ def test_nothing_breaks_and_the_panes_show_the_reply(empty, seed):
                 for channel, pane in view.panes.items():
                     assert pane.box.text == displayed(reply.text(channel))
     app.settle()
-    turns = [node.turn for chat in app.session.chats.all for node in chat.path]
-    assert all(turn.ending for turn in turns if isinstance(turn, Reply))
-    assert turns
+    chats = app.every_chat()
+    assert all(n.reply.ending for c in chats for n in c.path if isinstance(n.turn, Reply))
+    assert any(chat.path for chat in chats)
+    assert list(map(contents, app.stored_chats())) == list(map(contents, chats))

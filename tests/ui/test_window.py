@@ -6,7 +6,7 @@ import time
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QMessageBox
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
 
 import resources
 from app.engine import devices, loading
@@ -196,15 +196,6 @@ def test_the_panes_stack_when_narrow_and_the_reasoning_folds(app):
     app.window.resize(600, 700)
     app.until(lambda: app.reply.pair.stacked)
     assert (app.window.sidebar.isVisible(), app.reasoning.isVisible()) == (False, True)
-
-
-def test_quitting_asks_before_it_discards_a_chat(app):
-    app.send(HELLO)
-    for answer, stays in (("Cancel", True), ("Discard", False)):
-        app.window.close()
-        [question] = [box for box in app.window.findChildren(QMessageBox) if box.isVisible()]
-        question.button(getattr(QMessageBox.StandardButton, answer)).click()
-        assert app.window.isVisible() == stays
 
 
 def test_no_two_actions_share_a_shortcut(empty):

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication, QShowEvent, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QFrame, QPlainTextEdit
 
+from app import opening
 from app.chat.notices import count
 from app.chat.reply import Reply, printable, to_text
 from app.chat.tree import History
@@ -16,6 +16,7 @@ from app.settings import Settings
 from ui.scrolling import EndFollower
 from ui.state.edit import displayed
 from ui.state.session import Session
+from ui.state.tasks import Deferred
 from ui.theme import MARKER_COLOUR, wash
 from ui.widgets import STRETCH, button, column, label, row
 
@@ -34,7 +35,6 @@ class PromptView(QFrame):
         super().__init__()
         self._session, self._next_request = session, next_request
         self._text = ""
-        self._outdated = self._working = False
         self.summary = label(role="muted", wrap=True)
         self.view = QPlainTextEdit(readOnly=True)
         self.view.setAccessibleName("Prompt")
@@ -43,34 +43,26 @@ class PromptView(QFrame):
         self.setLayout(
             column(self.view, self.summary, row(STRETCH, copy), margins=(16, 12, 14, 14))
         )
-        self._timer = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
-        self._timer.timeout.connect(self._start)
+        self._updating = Deferred(session.tasks, _PAUSE_MILLISECONDS, self._update)
 
     def showEvent(self, event: QShowEvent) -> None:
         self.refresh()
 
     def refresh(self) -> None:
-        self._outdated = True
-        if self.isVisible() and not self._timer.isActive() and not self._working:
-            self._timer.start()
-
-    def _start(self) -> None:
         if self.isVisible():
-            self._outdated, self._working = False, True
-            self._session.tasks.start(self._update())
+            self._updating.soon()
 
     async def _update(self) -> None:
         models = self._session.models
         try:
-            model, settings = models.require(), self._session.preferences.checked()
+            model, settings = (
+                models.require(),
+                self._session.preferences.checked(self._session.chats.current),
+            )
             request = self._next_request()
             self._show(await models.prompt_thread.call(lambda: _preview(model, settings, *request)))
         except UserError as error:
             self._show(_Preview([], str(error)))
-        finally:
-            self._working = False
-        if self._outdated:
-            self.refresh()
 
     def _show(self, preview: _Preview) -> None:
         self._text = "".join(preview.parts)
@@ -90,11 +82,11 @@ class PromptView(QFrame):
 
 
 def _preview(model: Model, settings: Settings, history: History, draft: Reply) -> _Preview:
-    head, reply = model.dialect(settings).start(history, draft)
-    prompt = head.followed_by(reply)
+    start = opening.fitted(model, model.dialect(settings), history, draft)
+    prompt, reply = start.head.followed_by(start.reply), start.reply
     edges = [edge for marker in prompt.markers(model.tokenizer) for edge in marker]
     ranges = zip([0, *edges], [*edges, len(prompt.data)], strict=True)
-    parts = [printable(to_text(prompt.data[start:end])) for start, end in ranges]
-    tokens = count(len(prompt.tokenize(model.tokenizer).tokens), "token")
+    parts = [printable(to_text(prompt.data[first:last])) for first, last in ranges]
+    tokens = count(len(start.prompt.tokens), "token")
     later = " Your answer is added when the reasoning ends." if reply.awaited_answer else ""
     return _Preview(parts, f"{tokens}. Marker tokens are highlighted; all else is text.{later}")

@@ -7,12 +7,14 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea, QWidget
 
 from app.settings import SPECS, Group, Kind, Settings, Spec
+from ui.inspector.system_prompt import SystemPrompt
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.widgets import STRETCH, Item, button, column, label, panel, row
 
 _Editor = QCheckBox | QLineEdit | TextBox
 _DEFAULTS = Settings()
+_OF_A_MODEL = [(name, spec) for name, spec in SPECS.items() if name != "system"]
 
 
 class SettingsForm(QScrollArea):
@@ -23,13 +25,22 @@ class SettingsForm(QScrollArea):
         self._preferences, self._models = session.preferences, session.models
         self.editors: dict[str, _Editor] = {}
         self.faults: dict[str, QLabel] = {}
+        self.system_prompt = SystemPrompt(session)
         self._groups: dict[Group, QWidget] = {}
         for group in Group:
-            rows = [self._row(name, spec) for name, spec in SPECS.items() if spec.group is group]
+            rows = [self._row(name, spec) for name, spec in _OF_A_MODEL if spec.group is group]
             if group is Group.TEMPLATE:
                 rows.insert(0, button("Start from the model's template", self._copy_template))
             self._groups[group] = panel(column(label(group.upper(), "heading"), *rows, spacing=6))
-        form = column(*self._groups.values(), STRETCH, spacing=18, margins=(16, 12, 14, 16))
+        note = label("The settings below are remembered for each model.", "muted", wrap=True)
+        form = column(
+            self.system_prompt,
+            note,
+            *self._groups.values(),
+            STRETCH,
+            spacing=18,
+            margins=(16, 12, 14, 16),
+        )
         self.setWidget(panel(form, "form"))
         self._preferences.changed.connect(self._refresh)
         self._models.loaded.connect(self._refresh)

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 import resources
 from app import model
@@ -19,7 +19,9 @@ from app.errors import StoppedError, UserError
 from app.formats.dialect import Dialect
 from app.model import Model
 from app.settings import Group
+from app.store.profile import name_of, path_of
 from ui.state.preferences import Preferences
+from ui.state.storage import Storage
 from ui.state.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -36,15 +38,17 @@ class Models(QObject):
     loaded = Signal()
     dialect_changed = Signal()
     progressed = Signal()
+    withheld = Signal(Path)
+    """The last model was not loaded at the start, because it may have caused a crash."""
 
-    def __init__(self, preferences: Preferences, tasks: Tasks) -> None:
+    def __init__(self, preferences: Preferences, storage: Storage, tasks: Tasks) -> None:
         super().__init__()
-        self._preferences, self._tasks = preferences, tasks
+        self._preferences, self._storage, self._tasks = preferences, storage, tasks
         self.engine_thread = Worker("engine")
         self.prompt_thread = Worker("prompts")
         """Opens files, renders and tokenises, so that none of it waits for the engine."""
         self.file: ModelFile | None = None
-        """It stays when its weights fail to load, so that other settings can be tried."""
+        """It stays when its weights are unloaded or fail to load. The next reply loads them."""
         self.model: Model | None = None
         self.dialect: Dialect | None = None
         """None while there is no model, or its template is broken."""
@@ -54,6 +58,8 @@ class Models(QObject):
         self._opening, self._engine = asyncio.Lock(), asyncio.Lock()
         self._stops: list[Event] = []
         self._loads = 0
+        self._idle = QTimer(self, singleShot=True)
+        self._idle.timeout.connect(self.unload)
         preferences.changed.connect(self._follow_settings)
 
     @property
@@ -71,23 +77,47 @@ class Models(QObject):
     @property
     def larger_context(self) -> int | None:
         """The next context size up, unless the model was not trained for more."""
-        engine = self.require().engine
+        if self.model is None:
+            return None
+        engine = self.model.engine
         size = min(2 * engine.context_size, engine.trained_context)
         return size if size > engine.context_size else None
 
     def require(self) -> Model:
         if self.model is None:
-            raise UserError("Open a model first.")
+            raise UserError("The model is not loaded." if self.file else "Open a model first.")
         return self.model
 
     def start(self, path: Path | None) -> None:
+        profile = self._preferences.profile
         if path:
             self.open(path)
+        elif profile.model and profile.model == profile.busy_model:
+            self.withheld.emit(path_of(profile.model))
+        elif profile.model:
+            self.open(path_of(profile.model))
         else:  # A broken engine is reported now, rather than after a model has been chosen.
             self._tasks.start(self.engine_thread.call(_import_engine))
 
     def open(self, path: Path) -> None:
         self._start_loading(self._open(path))
+
+    def enlarge_context(self) -> None:
+        if size := self.larger_context:
+            self._preferences.set(context=size)
+
+    def unload(self) -> None:
+        async def unload() -> None:
+            async with self._engine:
+                await self._unload()
+            self.changed.emit()
+
+        self.stop()
+        self._tasks.start(unload())
+
+    def unload_when_idle(self, minutes: int) -> None:
+        self._preferences.remember(idle_minutes=minutes)
+        self._wait_for_idleness()
 
     def stop(self) -> None:
         for stop in self._stops:
@@ -103,7 +133,7 @@ class Models(QObject):
             self.stop()
         async with self._opening:
             pass
-        with self._stoppable() as stop:
+        with self._working(self.file.path if self.file else None) as stop:
             async with self._engine:
                 yield await self._ensure_loaded(stop), stop
 
@@ -113,20 +143,33 @@ class Models(QObject):
             self.progressed.emit()
 
     async def close(self) -> None:
+        self._idle.stop()
         await self._unload()
         self.engine_thread.close()
         self.prompt_thread.close()
 
     @contextmanager
-    def _stoppable(self) -> Iterator[Event]:
+    def _working(self, path: Path | None) -> Iterator[Event]:
         self._stops.append(stop := Event())
+        self._preferences.remember(busy_model=name_of(path) if path else "")
+        self._wait_for_idleness()
         self.changed.emit()
         try:
             yield stop
         finally:
             self._stops.remove(stop)
+            if not self._stops:
+                self._preferences.remember(busy_model="")
+            self._wait_for_idleness()
             self.report(None)
             self.changed.emit()
+
+    def _wait_for_idleness(self) -> None:
+        minutes = self._preferences.profile.idle_minutes
+        if minutes and not self._stops:
+            self._idle.start(round(minutes * 60_000))
+        else:
+            self._idle.stop()
 
     def _start_loading(self, work: Coroutine[None, None, None]) -> None:
         async def counted() -> None:
@@ -142,13 +185,13 @@ class Models(QObject):
     async def _open(self, path: Path) -> None:
         """A bad file is refused here, and disturbs nothing."""
         async with self._opening:
-            with self._stoppable() as stop:
+            with self._working(path) as stop:
                 self.report(Progress("Loading the model", 0))
+                await self._storage.written()
                 file = await self.prompt_thread.call(partial(model.open_file, path))
             if not stop.is_set():
                 self.file = file
-                self._preferences.use_model(path.resolve())
-                self._follow_settings()
+                self._preferences.use_model(path)
 
     def _wanted(self) -> _Wanted | None:
         return (self.file, self._preferences.settings.of(Group.MODEL)) if self.file else None
@@ -165,7 +208,9 @@ class Models(QObject):
         if wanted and wanted != self._in_memory:
             file = wanted[0]
             self.report(Progress("Loading the model", 0))
+            self.dialect = None
             await self._unload()
+            await self._storage.written()
             load = partial(model.load, file, settings, stop=stop)
             self.model = await self.engine_thread.stream(load, self._report_last)
             self._in_memory = wanted
@@ -179,7 +224,7 @@ class Models(QObject):
         self.report(reports[-1])
 
     async def _unload(self) -> None:
-        loaded, self.model, self.dialect, self._in_memory = self.model, None, None, None
+        loaded, self.model, self._in_memory = self.model, None, None
         if loaded:
             await self.engine_thread.call(loaded.engine.close)
 

@@ -1,4 +1,4 @@
-"""The settings in force."""
+"""The settings in force, and all else that the window remembers."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,20 +6,33 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from app.chat.tree import Chat
 from app.errors import UserError
-from app.settings import Group, Settings
+from app.settings import Settings
+from app.store.profile import PROFILE, name_of
+from app.store.rows import FactRow
+from ui.state.storage import Storage
+
+_RECENT_MODELS = 6
 
 
 class Preferences(QObject):
     changed = Signal()
+    """The settings did."""
 
-    def __init__(self) -> None:
+    def __init__(self, storage: Storage) -> None:
         super().__init__()
-        self.settings = Settings()
+        self._storage = storage
+        self.profile = storage.first_profile
         self.faults: dict[str, str] = {}
         """What is wrong with each setting that holds nonsense."""
-        self._model: Path | None = None
-        self._of_other_models: dict[Path, dict[str, Any]] = {}
+        self.settings = self.profile.settings.get(self.profile.model, Settings())
+        """Those of the model in use. The system prompt is not among them: it is the chat's."""
+
+    def remember(self, **values: Any) -> None:
+        if (profile := replace(self.profile, **values)) != self.profile:
+            self.profile = profile
+            self._storage.save(FactRow(PROFILE, profile))
 
     def set(self, **values: Any) -> None:
         try:
@@ -28,22 +41,20 @@ class Preferences(QObject):
             self.faults |= dict.fromkeys(values, str(error))
         else:
             self.faults = {name: text for name, text in self.faults.items() if name not in values}
+            self.remember(settings={**self.profile.settings, self.profile.model: self.settings})
         self.changed.emit()
 
-    def checked(self) -> Settings:
-        """The settings, unless the form shows something else than what would be used."""
+    def checked(self, chat: Chat) -> Settings:
+        """The settings for a chat, unless the form shows something else than would be used."""
         for fault in self.faults.values():
             raise UserError(fault)
-        return self.settings
+        return replace(self.settings, system=chat.system)
 
     def use_model(self, path: Path) -> None:
-        """A template or a context size that suits one model does not follow to the next."""
-        previous, self._model = self._model, path
-        if previous and previous != path:
-            self._of_other_models[previous] = _per_model(self.settings)
-            self.set(**self._of_other_models.pop(path, _per_model(Settings())))
-
-
-def _per_model(settings: Settings) -> dict[str, Any]:
-    own = {name: getattr(settings, name) for name in ("reasoning_effort", "context", "gpu_layers")}
-    return own | settings.of(Group.TEMPLATE)
+        model, known = name_of(path), dict(self.profile.settings)
+        if model != self.profile.model:
+            self.settings = known.setdefault(model, known.pop("", Settings()))
+            self.faults = {}
+        others = [other for other in self.profile.recent_models if other != model]
+        self.remember(model=model, settings=known, recent_models=(model, *others)[:_RECENT_MODELS])
+        self.changed.emit()

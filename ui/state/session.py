@@ -1,18 +1,47 @@
 """All the state behind one window."""
 
+from pathlib import Path
+
+from app.home import home
 from ui.state.chats import Chats
+from ui.state.exchange import Exchange
+from ui.state.finder import Finder
+from ui.state.gauge import Gauge
+from ui.state.library import Library
 from ui.state.models import Models
 from ui.state.preferences import Preferences
+from ui.state.replies import Replies
+from ui.state.search import Search
+from ui.state.shelf import Shelf
+from ui.state.storage import Storage
 from ui.state.tasks import Tasks
 
 
 class Session:
     def __init__(self) -> None:
-        self.tasks = Tasks()
-        self.preferences = Preferences()
-        self.models = Models(self.preferences, self.tasks)
-        self.chats = Chats(self.models, self.preferences, self.tasks)
+        """Raises `UserError` if the stored chats cannot be opened."""
+        self.storage = storage = Storage(home())
+        self.tasks = tasks = Tasks()
+        self.preferences = preferences = Preferences(storage)
+        self.library = Library(tasks)
+        self.models = models = Models(preferences, storage, tasks)
+        self.shelf = shelf = Shelf(storage, preferences, tasks)
+        self.replies = replies = Replies(models, shelf, storage, preferences, tasks)
+        self.chats = chats = Chats(shelf, replies, models, tasks)
+        self.gauge = Gauge(chats, replies, models, preferences, tasks)
+        self.finder = Finder(chats)
+        self.search = Search(storage, shelf, chats, self.finder, tasks)
+        self.exchange = Exchange(storage, shelf, tasks)
+
+    def start(self, model: Path | None = None) -> None:
+        """Bring back what was open last time, behind a window that is already usable."""
+        self.shelf.start()
+        self.models.start(model)
+        self.library.downloads.restore()
 
     async def close(self) -> None:
-        await self.tasks.finish(hurry=self.models.stop)
+        await self.tasks.finish(hurry=self.replies.stop_all)
+        await self.storage.close()
+        await self.library.close()
+        self.gauge.close()
         await self.models.close()

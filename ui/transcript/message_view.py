@@ -3,8 +3,9 @@
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCursor
 
-from app.chat.message import Message
+from app.chat.reply import Channel
 from app.chat.tree import Node
+from ui.attachments import Attachments
 from ui.state.edit import displayed
 from ui.state.session import Session
 from ui.text_box import TextBox
@@ -14,19 +15,24 @@ from ui.widgets import STRETCH, button, column, panel, row, set_role
 
 _PADDING = 13
 _ROOM_FOR_TOOLS = 170
+_SELECTABLE = (
+    Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
+)
 
 
 class MessageView(TurnView):
     def __init__(self, node: Node, session: Session) -> None:
         super().__init__(node, session)
-        assert isinstance(node.turn, Message)
-        self._text = node.turn.text
+        self._text = node.message.text
+        self._files = Attachments()
+        self._files.show_files(node.message.attachments)
         self.box = TextBox("Your message", max_height=400, enter_submits=True)
         self.box.edited.connect(self._keep_edit)
         self.box.submitted.connect(self._resend)
         send = button("Send", self._resend, "primary")
         self._edit_bar = panel(row(STRETCH, self._button(Command.CANCEL, ""), send))
-        self._bubble = panel(column(self.box, self._edit_bar, margins=(_PADDING, 8, _PADDING, 8)))
+        parts = self._files, self.box, self._edit_bar
+        self._bubble = panel(column(*parts, margins=(_PADDING, 8, _PADDING, 8)))
         self._tools = panel(row(self._button(Command.EDIT), self._button(Command.COPY), spacing=0))
         beside = column(STRETCH, row(self._tools, self._switcher, spacing=0), margins=(0, 0, 0, 6))
         layout = row(STRETCH, beside, spacing=4)
@@ -35,7 +41,11 @@ class MessageView(TurnView):
 
     @property
     def _editing(self) -> bool:
-        return self.node in self._chats.message_edits
+        return self.node.edit is not None
+
+    @property
+    def boxes(self) -> dict[Channel, TextBox]:
+        return {Channel.ANSWER: self.box}
 
     def offers(self) -> Offers:
         offers = super().offers()
@@ -48,8 +58,10 @@ class MessageView(TurnView):
 
     def refresh(self) -> None:
         super().refresh()
-        self.box.show_text(self._chats.message_edits.get(self.node, displayed(self._text)))
+        self.box.show_text(self.node.edit[0] if self.node.edit else displayed(self._text))
         self.box.setReadOnly(not self._editing)
+        if not self._editing:  # Read-only text otherwise has no caret to select with.
+            self.box.setTextInteractionFlags(_SELECTABLE)
         self._edit_bar.setVisible(self._editing)
         self._tools.setVisible(self.underMouse() and not self._editing)
         set_role(self._bubble, "editing" if self._editing else "bubble")
@@ -71,18 +83,18 @@ class MessageView(TurnView):
             self.box.ensurePolished()
             flags = Qt.TextFlag.TextExpandTabs
             natural = self.box.fontMetrics().boundingRect(QRect(), flags, self.box.text).width()
+            natural = max(natural, self._files.sizeHint().width())
             width = min(width, natural + 2 * _PADDING + 8)
         self._bubble.setMaximumWidth(width)
 
     def _start_edit(self) -> None:
         self._keep_edit()
-        self.refresh()
         self.box.setFocus()
         self.box.moveCursor(QTextCursor.MoveOperation.End)
 
     def _keep_edit(self) -> None:
-        self._chats.message_edits[self.node] = self.box.text
+        self._chats.edit_message(self.node, self.box.text)
 
     def _resend(self) -> None:
-        if self._editing and self.box.text.strip():
+        if self._editing and (self.box.text.strip() or self.node.message.attachments):
             self._chats.resend(self.node)

@@ -76,6 +76,10 @@ class ReplyView(TurnView):
     def editing(self) -> bool:
         return self.node in self._chats.reply_edits
 
+    @property
+    def boxes(self) -> dict[Channel, TextBox]:
+        return {channel: pane.box for channel, pane in self.panes.items()}
+
     def continuation(self) -> Reply:
         """What Continue from here would start from."""
         return self._chats.cut(self.node, *self._caret())
@@ -189,8 +193,7 @@ class ReplyView(TurnView):
 
     def _take_edit(self, channel: Channel) -> None:
         self._caret_in = channel
-        self._chats.edit_reply(self.node).set_text(channel, self.panes[channel].box.text)
-        self._chats.node_changed.emit(self.node)
+        self._chats.edit_reply(self.node, channel, self.panes[channel].box.text)
 
     def _start_edit(self) -> None:
         self._chats.edit_reply(self.node)

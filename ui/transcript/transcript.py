@@ -1,95 +1,162 @@
-"""The scrolling list of the turns in view."""
+"""The turns of the chat in view."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QApplication, QScrollArea
+from collections.abc import Hashable
+from functools import partial
+
+from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtWidgets import QApplication, QWidget
 
 from app.chat.message import Message
 from app.chat.tree import Node
-from ui.scrolling import EndFollower
 from ui.state.session import Session
 from ui.text_box import TextBox
-from ui.transcript.commands import Command
+from ui.transcript.column import Column
+from ui.transcript.horizon import Horizon
 from ui.transcript.message_view import MessageView
 from ui.transcript.reply_view import ReplyView
-from ui.transcript.turn_view import TurnView
-from ui.widgets import STRETCH, column, panel
+from ui.transcript.turn_view import Offers, TurnView, branch_offers
 
-_CARET_MARGIN = 64
-"""Enough to keep the caret clear of an edit bar."""
+_CARET_MARGIN = 60
+_HORIZON = object()
 
 
-class Transcript(QScrollArea):
+class Transcript(Column):
     caret_moved = Signal()
     focus_released = Signal()
-    """The turn that had the focus is about to go."""
+    """The turn that has the focus is about to go, or the user has moved past the last one."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(widgetResizable=True)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus | Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Chat")
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._session = session
-        self.views: list[TurnView] = []
-        self._layout = column(STRETCH, spacing=12, margins=(22, 16, 22, 16))
-        self._content = panel(self._layout)
-        self.setWidget(self._content)
-        self._end = EndFollower(self.verticalScrollBar())
+        self._path: list[Node] = []
+        self._left_out = 0
         session.chats.path_changed.connect(self._show_path)
-        session.chats.node_changed.connect(self._refresh)
-        session.chats.started.connect(self._go_to_end)
+        session.chats.node_changed.connect(self._refresh_turn)
+        session.replies.placed.connect(self._go_to_end)
+        session.gauge.changed.connect(self._show_horizon)
         session.models.dialect_changed.connect(self._refresh)
+        session.finder.changed.connect(self._show_matches)
+        session.finder.moved.connect(self._go_to_match)
+
+    @property
+    def views(self) -> list[TurnView]:
+        return [widget for widget in self.widgets if isinstance(widget, TurnView)]
 
     @property
     def focused_view(self) -> TurnView | None:
-        focus = QApplication.focusWidget() or self.window().focusWidget()
+        focus = self.window().focusWidget()
         return next((view for view in self.views if focus and view.isAncestorOf(focus)), None)
 
-    def view_for(self, command: Command) -> TurnView | None:
-        """The turn that a menu command acts on: the one with the caret, or else the last."""
-        if not self.views:
-            return None
-        view = self.focused_view or self.views[-1]
-        if command in (Command.PREVIOUS_BRANCH, Command.NEXT_BRANCH):  # The nearest fork above.
-            above = reversed(self.views[: self.views.index(view) + 1])
-            view = next((fork for fork in above if len(fork.node.siblings) > 1), view)
-        return view if command in view.offers() else None
+    @property
+    def top_turn(self) -> Node | None:
+        return top if isinstance(top := self.first_in_view, Node) else None
 
-    def _show_path(self) -> None:
-        path = self._session.chats.current.path
-        kept = sum(view.node is node for view, node in zip(self.views, path, strict=False))
-        if self.focused_view in self.views[kept:]:
+    def offers(self) -> Offers:
+        """What the menu can do: to the turn with the caret, or else the last one."""
+        view = self.focused_view or next(reversed(self.views), None)
+        if view is None:
+            return {}
+        fork = view.node
+        while fork.parent and len(fork.siblings) == 1:
+            fork = fork.parent
+        return view.offers() | branch_offers(fork, self._session.chats)
+
+    def focus_turn(self, step: int) -> None:
+        """Move the caret up or down by a turn. Below the last one is the composer."""
+        view = self.focused_view
+        place = (self._path.index(view.node) if view else len(self._path)) + step
+        if place >= len(self._path):
+            self.follow()
             self.focus_released.emit()
-        for view in self.views[kept:]:
-            view.hide()
-            self._layout.removeWidget(view)
-            view.deleteLater()
-        self.views[kept:] = [self._add_view(node) for node in path[kept:]]
-        if not kept:
-            self._end.follow()
-        self._refresh()
+        elif place >= 0:
+            view = self._go_to_turn(self._path[place])
+            view.take_focus()
+            self._reveal_caret()
 
-    def _add_view(self, node: Node) -> TurnView:
-        view = (MessageView if isinstance(node.turn, Message) else ReplyView)(node, self._session)
-        self._layout.insertWidget(self._layout.count() - 1, view)
+    def scroll_pages(self, pages: int) -> None:
+        bar = self.verticalScrollBar()
+        bar.setValue(bar.value() + pages * bar.pageStep())
+
+    def go_to_horizon(self) -> None:
+        if self._left_out:
+            self.reveal(self.go_to(_HORIZON).geometry().adjusted(0, -3 * _CARET_MARGIN, 0, 0))
+
+    def make_widget(self, item: Hashable) -> QWidget:
+        if not isinstance(item, Node):
+            return Horizon(self._session, self.viewport())
+        kind = MessageView if isinstance(item.turn, Message) else ReplyView
+        view = kind(item, self._session)
+        view.setParent(self.viewport())
         view.refresh()
-        view.show()
-        for box in view.findChildren(TextBox):
-            box.cursorPositionChanged.connect(self._reveal_caret)
+        if self._session.finder.matches:
+            self._show_matches_in(view)
+        for box in view.boxes.values():
+            box.cursorPositionChanged.connect(partial(self._follow_caret, box))
         return view
 
-    def _refresh(self, node: Node | None = None) -> None:
+    def _show_path(self) -> None:
+        self._path = self._session.chats.current.path
+        if (focused := self.focused_view) and focused.node not in self._path:
+            self.focus_released.emit()
+        kept = [view for view in self.views if view.node in self._path]
+        self._show_items()
+        for view in kept:
+            view.refresh()
+
+    def _show_horizon(self) -> None:
+        if self._session.gauge.reading.left_out != self._left_out:
+            self._show_items()
+
+    def _show_items(self) -> None:
+        self._left_out = cut = self._session.gauge.reading.left_out
+        self.show_items([*self._path[:cut], _HORIZON, *self._path[cut:]] if cut else self._path)
+
+    def _refresh_turn(self, node: Node) -> None:
+        if isinstance(view := self.widget_of(node), TurnView):
+            view.refresh()
+
+    def _refresh(self) -> None:
         for view in self.views:
-            if node in (None, view.node):
-                view.refresh()
+            view.refresh()
 
     def _go_to_end(self, node: Node) -> None:
-        if self.views and self.views[-1].node is node:
-            self._end.follow()
+        if node in self._path[-1:]:
+            self.follow()
+
+    def _go_to_turn(self, node: Node) -> TurnView:
+        view = self.go_to(node)
+        assert isinstance(view, TurnView)
+        return view
+
+    def _show_matches(self) -> None:
+        for view in self.views:
+            self._show_matches_in(view)
+
+    def _show_matches_in(self, view: TurnView) -> None:
+        matches, current = self._session.finder.matches, self._session.finder.current
+        for channel, box in view.boxes.items():
+            own = [match for match in matches if match[:2] == (view.node, channel)]
+            box.show_matches([m.range for m in own], current.range if current in own else None)
+
+    def _go_to_match(self) -> None:
+        if match := self._session.finder.current:
+            view = self._go_to_turn(match.node)
+            view.reveal(match.channel)
+            self.settle()
+            box = view.boxes[match.channel]
+            self._reveal_in(box, box.rect_of(match.range[0]))
+
+    def _follow_caret(self, box: TextBox) -> None:
+        if box.hasFocus():
+            self._reveal_caret()
 
     def _reveal_caret(self) -> None:
-        box = QApplication.focusWidget()
-        if isinstance(box, TextBox) and self._content.isAncestorOf(box):
-            self._end.follow(False)  # The text must not move from under the caret.
-            caret = box.viewport().mapTo(self._content, box.cursorRect().center())
-            self.ensureVisible(0, caret.y(), 0, _CARET_MARGIN)
+        if isinstance(box := QApplication.focusWidget(), TextBox) and self.isAncestorOf(box):
+            self._reveal_in(box, box.cursorRect())
             self.caret_moved.emit()
+
+    def _reveal_in(self, box: TextBox, place: QRect) -> None:
+        place.moveTopLeft(box.viewport().mapTo(self.viewport(), place.topLeft()))
+        self.reveal(place.adjusted(0, -_CARET_MARGIN, 0, _CARET_MARGIN))

@@ -4,12 +4,24 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
+from app.chat.reply import Channel
 from app.chat.tree import Node
+from ui.state.chats import Chats
 from ui.state.session import Session
+from ui.text_box import TextBox
 from ui.transcript.commands import Command
 from ui.widgets import button, label, panel, row
 
 Offers = dict[Command, Callable[[], object]]
+
+
+def branch_offers(node: Node, chats: Chats) -> Offers:
+    offers = Offers()
+    if node is not node.siblings[0]:
+        offers[Command.PREVIOUS_BRANCH] = lambda: chats.show_sibling(node, -1)
+    if node is not node.siblings[-1]:
+        offers[Command.NEXT_BRANCH] = lambda: chats.show_sibling(node, +1)
+    return offers
 
 
 class TurnView(QFrame):
@@ -33,12 +45,19 @@ class TurnView(QFrame):
 
     def offers(self) -> Offers:
         """The commands that apply right now."""
-        node, offers = self.node, Offers()
-        if node is not node.siblings[0]:
-            offers[Command.PREVIOUS_BRANCH] = lambda: self._chats.show_sibling(node, -1)
-        if node is not node.siblings[-1]:
-            offers[Command.NEXT_BRANCH] = lambda: self._chats.show_sibling(node, +1)
-        return offers
+        return branch_offers(self.node, self._chats)
+
+    @property
+    def boxes(self) -> dict[Channel, TextBox]:
+        """A message's text counts as an answer."""
+        raise NotImplementedError
+
+    def reveal(self, channel: Channel) -> None:
+        """Make sure that a box is not folded away."""
+
+    def take_focus(self) -> None:
+        boxes = [box for box in self.boxes.values() if box.isVisible()]
+        next((box for box in reversed(boxes) if box.text), boxes[-1]).setFocus()
 
     def run(self, command: Command) -> None:
         if action := self.offers().get(command):

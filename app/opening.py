@@ -1,0 +1,77 @@
+"""The prompt that a reply starts from, and which earlier turns the context has room for."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from app.chat.message import Message
+from app.chat.reply import Channel, Reply
+from app.chat.tree import History, Turn
+from app.formats.dialect import Dialect
+from app.formats.prompt import Prompt, Tokenized
+from app.model import Model
+
+_REPLY_SHARE = 1 / 8
+"""Of the context: turns are left out once less than this would be free for the reply."""
+_SHARE_AFTER_CUT = 5 / 8
+"""A cut makes the model read the whole prompt again, so it makes room for several turns."""
+_LONGEST_AVERAGE_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Opening:
+    head: Prompt
+    """Everything before the reply."""
+    reply: Reply
+    prompt: Tokenized
+    left_out: int
+    """How many of the first turns are not in the prompt."""
+
+
+def whole(model: Model, dialect: Dialect, history: History, draft: Reply, skip: int = 0) -> Opening:
+    head, reply = dialect.start(replace(history, turns=history.turns[skip:]), draft)
+    return Opening(head, reply, head.followed_by(reply).tokenize(model.tokenizer), skip)
+
+
+def fitted(model: Model, dialect: Dialect, history: History, draft: Reply) -> Opening:
+    """Leaves out the oldest exchanges if it must, but never the system prompt or the last one."""
+    context, turns = model.engine.context_size, history.turns
+    opening = cache(partial(whole, model, dialect, history, draft))
+
+    def fits(skip: int, room: float) -> bool:
+        return len(opening(skip).prompt.tokens) <= room
+
+    earliest = max(_last_cut(model, dialect, turns, draft), _beyond_reach(turns, context))
+    cuts = [0, *exchanges(turns)]
+    cuts = cuts[min(bisect_left(cuts, earliest), len(cuts) - 1) :]
+    reply_room = min(dialect.settings.max_tokens, context * _REPLY_SHARE)
+    if fits(cuts[0], context - reply_room):
+        return opening(cuts[0])
+    room = context * _SHARE_AFTER_CUT
+    return opening(cuts[bisect_left(cuts, True, hi=len(cuts) - 1, key=lambda c: fits(c, room))])
+
+
+def exchanges(turns: tuple[Turn, ...]) -> list[int]:
+    """Where a shortened chat can start. Templates want that to be a user's message."""
+    return [n for n, t in enumerate(turns) if n and isinstance(t, Message) and t.role == "user"]
+
+
+def _last_cut(model: Model, dialect: Dialect, turns: tuple[Turn, ...], draft: Reply) -> int:
+    """Keeping to it keeps the cache, and spares finding it again."""
+    records = (t.record for t in (draft, *reversed(turns)) if isinstance(t, Reply) and t.record)
+    record = next(records, None)
+    same = record and (record.model, record.context) == (model.name, model.engine.context_size)
+    return record.left_out if record and same else 0
+
+
+def _beyond_reach(turns: tuple[Turn, ...], context: int) -> int:
+    """How many turns are plainly too far back, so that a huge chat is never tokenised whole."""
+    room = context * _LONGEST_AVERAGE_TOKEN
+    for number in reversed(range(len(turns))):
+        if isinstance(turn := turns[number], Message):
+            room -= len(turn.content)
+        else:
+            room -= sum(span.end - span.start for span in turn.spans_of(Channel.ANSWER))
+        if room < 0:
+            return number + 1
+    return 0

@@ -1,0 +1,77 @@
+"""Small dialogs. None blocks: `exec` would strand the coroutines that are under way."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QDialog,
+    QFileDialog,
+    QInputDialog,
+    QMessageBox,
+    QPlainTextEdit,
+    QWidget,
+)
+
+from app.exchange.writing import Format
+from ui.widgets import column
+
+_UNSAFE_IN_NAMES = str.maketrans(dict.fromkeys('<>:"/\\|?*.', " "))
+
+
+def ask_name(parent: QWidget, title: str, name: str, take: Callable[[str], None]) -> None:
+    dialog = QInputDialog(parent)
+    dialog.setWindowTitle(title)
+    dialog.setLabelText("&Name")
+    dialog.setTextValue(name)
+    dialog.resize(420, 0)
+    dialog.textValueSelected.connect(take)
+    _open(dialog)
+
+
+def choose_files(
+    parent: QWidget, title: str, kinds: str, take: Callable[[list[Path]], None], folder: str = ""
+) -> None:
+    dialog = QFileDialog(parent, title, folder, f"{kinds};;All files (*)".removeprefix(";;"))
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    dialog.filesSelected.connect(lambda names: take([Path(name) for name in names]))
+    _open(dialog)
+
+
+def choose_export(
+    parent: QWidget, name: str, format: Format, take: Callable[[Path, Format], None]
+) -> None:
+    name = " ".join(name[:60].translate(_UNSAFE_IN_NAMES).split()) or "Chat"
+    suggestion = str(Path.home() / f"{name}{format.suffix}")
+    dialog = QFileDialog(parent, "Export", suggestion, f"{format.label} (*{format.suffix})")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(format.suffix)
+    dialog.fileSelected.connect(lambda chosen: take(Path(chosen), format))
+    _open(dialog)
+
+
+def show_text(parent: QWidget, title: str, text: str) -> None:
+    dialog, view = QDialog(parent), QPlainTextEdit(text, readOnly=True)
+    view.setAccessibleName(title)
+    dialog.setWindowTitle(title)
+    dialog.setLayout(column(view, margins=(10, 10, 10, 10)))
+    dialog.resize(720, 520)
+    _open(dialog)
+
+
+def ask(
+    parent: QWidget | None, text: str, way_out: str, choices: Mapping[str, Callable[[], object]]
+) -> QMessageBox:
+    """`way_out` is the button that does nothing. Esc presses it, and so does Enter."""
+    box = QMessageBox(parent, text=text, textFormat=Qt.TextFormat.PlainText)
+    box.setWindowTitle("Midthought")
+    for choice, action in choices.items():
+        box.addButton(choice, QMessageBox.ButtonRole.AcceptRole).clicked.connect(action)
+    box.setDefaultButton(box.addButton(way_out, QMessageBox.ButtonRole.RejectRole))
+    _open(box)
+    return box
+
+
+def _open(dialog: QDialog) -> None:
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.open()

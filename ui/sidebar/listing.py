@@ -1,0 +1,101 @@
+"""The sidebar's rows: chats under headings, or the hits of a search."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import groupby, islice
+from operator import attrgetter
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt
+
+from app.store.rows import Entry
+from app.store.search import MAX_HITS, Hit
+from ui.state.session import Session
+from ui.widgets import tooltip
+
+Index = QModelIndex | QPersistentModelIndex
+Line = str | Entry | Hit
+"""Text is a heading."""
+
+_PAGE = 60
+_AGES = {0: "Today", 1: "Yesterday", 7: "Last week", 30: "Last month"}
+_TOP = QModelIndex()
+
+
+class Listing(QAbstractListModel):
+    """A view asks every row for its size, so rows are added as the user scrolls down."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._shelf, self._search = session.shelf, session.search
+        self.lines: list[Line] = []
+        self._entries: list[Entry] = []
+        self._wanted = _PAGE
+        self._shelf.listed.connect(self._take_entries)
+        self._search.changed.connect(self._refresh)
+
+    def index_of(self, chat: str) -> QModelIndex:
+        rows = (row for row, line in enumerate(self.lines) if chat_of(line) == chat)
+        return self.index(next(rows, -1))
+
+    def rowCount(self, parent: Index = _TOP) -> int:
+        return 0 if parent.isValid() else len(self.lines)
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        is_chat = index.isValid() and chat_of(self.lines[index.row()])
+        return super().flags(index) if is_chat else Qt.ItemFlag.NoItemFlags
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        line = self.lines[index.row()]
+        title = line if isinstance(line, str) else line.title
+        if role == Qt.ItemDataRole.AccessibleDescriptionRole and isinstance(line, Hit):
+            return "".join(line.excerpt)
+        if role == Qt.ItemDataRole.ToolTipRole and chat_of(line):
+            return tooltip(title)
+        return title if role == Qt.ItemDataRole.DisplayRole else None
+
+    def canFetchMore(self, parent: Index) -> bool:
+        return self._search.hits is None and self._wanted < len(self._entries)
+
+    def fetchMore(self, parent: Index) -> None:
+        self._wanted *= 2
+        self._refresh()
+
+    def _take_entries(self) -> None:
+        entries = self._shelf.entries.values()
+        self._entries = sorted(entries, key=attrgetter("pinned", "updated"), reverse=True)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """Rows are changed in place. A reset would lose the view's place."""
+        lines, before = list(self._lines()), len(self.lines)
+        if len(lines) > before:
+            self.beginInsertRows(_TOP, before, len(lines) - 1)
+            self.lines = lines
+            self.endInsertRows()
+        elif len(lines) < before:
+            self.beginRemoveRows(_TOP, len(lines), before - 1)
+            self.lines = lines
+            self.endRemoveRows()
+        self.layoutAboutToBeChanged.emit()
+        self.lines = lines
+        self.layoutChanged.emit()
+
+    def _lines(self) -> Iterator[Line]:
+        if (hits := self._search.hits) is not None:
+            found = f"The newest {MAX_HITS} that match" if len(hits) == MAX_HITS else "Found"
+            yield found if hits else "Nothing found"
+            yield from hits
+            return
+        for heading, entries in groupby(islice(self._entries, self._wanted), key=_heading):
+            yield heading
+            yield from entries
+
+
+def chat_of(line: Line) -> str:
+    return "" if isinstance(line, str) else line.id if isinstance(line, Entry) else line.chat
+
+
+def _heading(entry: Entry) -> str:
+    age = (date.today() - entry.updated.date()).days
+    recent = (heading for days, heading in _AGES.items() if age <= days)
+    return "Pinned" if entry.pinned else next(recent, f"{entry.updated:%B %Y}")

@@ -1,0 +1,59 @@
+"""Draws the sidebar's rows."""
+
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPalette
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from app.store.search import Hit
+from ui.sidebar.listing import Index, Listing, chat_of
+from ui.state.replies import Replies
+
+_PADDING = 8
+_SMALL = 0.84
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+
+
+class RowPainter(QStyledItemDelegate):
+    def __init__(self, listing: Listing, replies: Replies, view: QWidget) -> None:
+        super().__init__(view)
+        self._listing, self._replies, self._view = listing, replies, view
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        lines = 2 if isinstance(self._listing.lines[index.row()], Hit) else 1
+        return QSize(0, lines * self._view.fontMetrics().height() + 2 * _PADDING - 2)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        line, view = self._listing.lines[index.row()], self._view
+        place = option.rect.adjusted(_PADDING, _PADDING - 1, -_PADDING, 1 - _PADDING)
+        painter.save()
+        if isinstance(line, str):
+            self._draw(painter, place.translated(-_PADDING, 4), line.upper(), _SMALL, strong=True)
+        else:
+            view.style().drawPrimitive(
+                QStyle.PrimitiveElement.PE_PanelItemViewItem, option, painter, view
+            )
+            place.setHeight(view.fontMetrics().height())
+            generating = self._replies.generating
+            is_busy = generating is not None and generating.id == chat_of(line)
+            self._draw(painter, place, "● " * is_busy + line.title)
+        if isinstance(line, Hit):
+            place.translate(0, place.height())
+            for part, text in enumerate(line.excerpt):
+                place.setLeft(self._draw(painter, place, text, _SMALL, strong=part == 1))
+        painter.restore()
+
+    def _draw(
+        self, painter: QPainter, place: QRect, text: str, scale: float = 1, strong: bool = False
+    ) -> int:
+        """Returns where the text ends."""
+        font = QFont(self._view.font())
+        font.setPixelSize(round(self._view.fontInfo().pixelSize() * scale))
+        font.setWeight(QFont.Weight.DemiBold if strong else QFont.Weight.Normal)
+        metrics = QFontMetrics(font)
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, place.width())
+        colour = self._view.palette().color(QPalette.ColorRole.Text)
+        colour.setAlphaF(1 if scale == 1 else 0.66)
+        painter.setFont(font)
+        painter.setPen(colour)
+        painter.drawText(place, _LEFT, text)
+        return place.left() + metrics.horizontalAdvance(text)

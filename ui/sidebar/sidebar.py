@@ -1,0 +1,106 @@
+"""The panel with New chat, the search field and the list."""
+
+from functools import partial
+
+from PySide6.QtCore import QEvent, QModelIndex, QObject, QPoint, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame, QLineEdit, QListView, QMenu
+
+from app.store.search import MAX_QUERY, Hit
+from ui import dialogs
+from ui.sidebar.listing import Listing, chat_of
+from ui.sidebar.painting import RowPainter
+from ui.state.session import Session
+from ui.widgets import add_action, button, column
+
+
+class Sidebar(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setProperty("role", "sidebar")
+        self._shelf, self._search = session.shelf, session.search
+        new_chat = button("New chat", self._shelf.new_chat, "primary")
+        self.field = QLineEdit(
+            placeholderText="Search chats", clearButtonEnabled=True, maxLength=MAX_QUERY
+        )
+        self.field.setAccessibleName("Search chats")
+        self.field.setProperty("role", "search")
+        self.field.textChanged.connect(self._search.look_for)
+        self.listing = Listing(session)
+        self.list = QListView()
+        self.list.setAccessibleName("Chats")
+        self.list.setProperty("role", "chats")
+        self.list.setModel(self.listing)
+        self.list.setItemDelegate(RowPainter(self.listing, session.replies, self.list))
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.list.setAutoScroll(False)
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.list.customContextMenuRequested.connect(self._show_menu)
+        self.list.clicked.connect(self._open)
+        for widget in (self.field, self.list):
+            widget.installEventFilter(self)
+        self.setLayout(column(new_chat, self.field, self.list, spacing=10, margins=(14, 14, 14, 0)))
+        self.listing.layoutChanged.connect(self._mark_current)
+        self._shelf.shown.connect(self._mark_current)
+        session.replies.activity_changed.connect(self.list.viewport().update)
+
+    def rename(self, chat: str) -> None:
+        if entry := self._shelf.entries.get(chat):
+            dialogs.ask_name(
+                self, "Rename the chat", entry.title, partial(self._shelf.rename, chat)
+            )
+
+    def step(self, step: int) -> None:
+        """Open the chat or the hit that is above or below the current one."""
+        lines, row = self.listing.lines, self.list.currentIndex().row()
+        rows = range(row + step, len(lines) if step > 0 else -1, step)
+        index = self.listing.index(next((row for row in rows if chat_of(lines[row])), -1))
+        if index.isValid():
+            self.list.setCurrentIndex(index)
+            self.list.scrollTo(index)
+            self._open(index)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() is QEvent.Type.KeyPress and isinstance(event, QKeyEvent):
+            return self._press(event.key(), in_list=watched is self.list)
+        if event.type() is QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
+            event.setAccepted(event.key() == Qt.Key.Key_Escape and bool(self.field.text()))
+        return False
+
+    def _press(self, key: int, in_list: bool) -> bool:
+        current = self.list.currentIndex()
+        if key in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.step(1 if key == Qt.Key.Key_Down else -1)
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._open(current) if current.isValid() else self.step(1)
+        elif key == Qt.Key.Key_Escape:
+            self.field.clear()
+        elif key == Qt.Key.Key_Delete and in_list and current.isValid():
+            self._shelf.delete(chat_of(self.listing.lines[current.row()]))
+        else:
+            return False
+        return True
+
+    def _open(self, index: QModelIndex) -> None:
+        line = self.listing.lines[index.row()]
+        if isinstance(line, Hit):
+            self._search.go_to(line)
+        elif chat := chat_of(line):
+            self._shelf.show(chat)
+
+    def _mark_current(self) -> None:
+        self.list.setCurrentIndex(self.listing.index_of(self._shelf.current.id))
+
+    def _show_menu(self, point: QPoint) -> None:
+        index = self.list.indexAt(point)
+        chat = chat_of(self.listing.lines[index.row()]) if index.isValid() else ""
+        if entry := self._shelf.entries.get(chat):
+            menu = QMenu(self)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            add_action(menu, "&Rename…", partial(self.rename, chat))
+            pin = "Un&pin" if entry.pinned else "&Pin"
+            add_action(menu, pin, partial(self._shelf.toggle_pin, chat))
+            add_action(menu, "&Delete", partial(self._shelf.delete, chat))
+            menu.aboutToHide.connect(self._mark_current)
+            menu.popup(self.list.viewport().mapToGlobal(point))

@@ -1,0 +1,41 @@
+"""Opens the stored chats, or tells the user why they cannot be, before there is a window."""
+
+import asyncio
+from collections.abc import Sequence
+
+from app.errors import UserError
+from app.home import home
+from app.store import recovery
+from app.store.failures import DamagedError
+from app.store.store import locked
+from ui import dialogs
+from ui.state.session import Session
+
+
+async def open_session() -> Session | None:
+    """None if the user gave up."""
+    restoring = False
+    while True:
+        try:
+            if restoring:
+                with locked(home()):
+                    restored = recovery.restore(home())
+                await _ask(f"The chats are restored. {restored.summary}", "Open Midthought")
+            return Session()
+        except DamagedError as error:
+            restoring = await _ask(f"{error}\n\n{recovery.offer(home())}", "Quit", ["Restore"])
+            if not restoring:
+                return None
+        except UserError as error:
+            restoring = False
+            if not await _ask(str(error), "Quit", ["Try again"]):
+                return None
+
+
+async def _ask(text: str, way_out: str, choices: Sequence[str] = ()) -> bool:
+    """Whether one of the choices was made."""
+    chosen, closed = asyncio.Event(), asyncio.Event()
+    box = dialogs.ask(None, text, way_out, dict.fromkeys(choices, chosen.set))
+    box.finished.connect(closed.set)
+    await closed.wait()
+    return chosen.is_set()

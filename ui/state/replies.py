@@ -1,0 +1,162 @@
+"""Generates replies, one at a time, and writes them down as they grow."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from threading import Event
+
+from PySide6.QtCore import QObject, Signal
+
+from app import opening
+from app.chat.reply import Ending, Growth, Reply, Stop
+from app.chat.tree import Chat, History, Node
+from app.engine.interface import Progress
+from app.errors import StoppedError
+from app.generation import Generation, Replaced, Update
+from app.store.rows import GrowthRow, TurnRow, added
+from ui.state.models import Models
+from ui.state.preferences import Preferences
+from ui.state.shelf import Shelf
+from ui.state.storage import Storage
+from ui.state.tasks import Tasks
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    chat: Chat
+    history: Callable[[], History]
+    """Asked for when the job's turn comes. It can refuse with `UserError`."""
+    draft: Reply
+    place: Callable[[Reply], list[Node]]
+    """Puts the reply, after any new message, into the tree once it is certain that it can start."""
+    accepted: Callable[[], None]
+    """Called when those turns have been saved, so that the text that they came from can go."""
+
+
+class Replies(QObject):
+    placed = Signal(Node)
+    grew = Signal(Node)
+    ended = Signal(Node)
+    activity_changed = Signal()
+
+    def __init__(
+        self, models: Models, shelf: Shelf, storage: Storage, preferences: Preferences, tasks: Tasks
+    ) -> None:
+        super().__init__()
+        self._models, self._shelf, self._storage = models, shelf, storage
+        self._preferences, self._tasks = preferences, tasks
+        self.running: Node | None = None
+        self.running_tokens = 0
+        """How much of the context the running reply takes, with its prompt."""
+        self._started: list[Job] = []
+        self._waiting: dict[Chat, Job] = {}
+        shelf.deleted.connect(self._abandon)
+
+    @property
+    def generating(self) -> Chat | None:
+        """The chat whose reply is running, is about to start, or waits for its model to load."""
+        return self._started[-1].chat if self._started else None
+
+    def is_waiting(self, chat: Chat) -> bool:
+        return chat in self._waiting
+
+    def start(self, job: Job) -> None:
+        """It interrupts a reply in its own chat, and waits for one in another."""
+        if self.generating in (None, job.chat):
+            self._started.append(job)
+            self._tasks.start(self._run(job))
+        else:
+            self._waiting[job.chat] = job
+        self._announce()
+
+    def stop(self) -> None:
+        """What the chat in view waits for, or else whatever the model is doing."""
+        if self._waiting.pop(self._shelf.current, None):
+            self._announce()
+        else:
+            self._models.stop()
+
+    def stop_all(self) -> None:
+        self._waiting.clear()
+        self._models.stop()
+
+    def _abandon(self, chat: Chat) -> None:
+        self._waiting.pop(chat, None)
+        if chat is self.generating:
+            self._models.stop()
+        self._announce()
+
+    def _announce(self) -> None:
+        self._shelf.in_use = [*(job.chat for job in self._started), *self._waiting]
+        self.activity_changed.emit()
+
+    async def _run(self, job: Job) -> None:
+        try:
+            await self._generate(job)
+        finally:
+            self._started.remove(job)
+            if self._waiting and not self._started:
+                self.start(self._waiting.pop(next(iter(self._waiting))))
+            self._announce()
+
+    async def _generate(self, job: Job) -> None:
+        models, draft = self._models, job.draft
+        async with models.turn() as (model, stop):
+            settings, history = self._preferences.checked(job.chat), job.history()
+            # Continuing with the same seed gives the text that an uncut reply would have had.
+            seed = draft.record.seed if draft.record and settings.seed is None else None
+            generation = await models.prompt_thread.call(
+                partial(Generation, model, settings, history, draft, seed, opening.fitted)
+            )
+            if stop.is_set():
+                raise StoppedError
+            node = self._place(job, generation)
+            # The engine starts first, and reads the prompt while the widgets are being built.
+            finished = models.engine_thread.stream(
+                partial(_run_once_written, generation, self._storage.flush(), stop),
+                partial(self._apply, node),
+            )
+            job.accepted()
+            self.placed.emit(node)
+            try:
+                node.turn = await finished
+            except Exception as error:
+                node.reply.ending = Ending(Stop.ERROR, cause=repr(error))
+                raise
+            finally:
+                self.running = None
+                self._storage.save(TurnRow(node))
+                self.ended.emit(node)
+
+    def _place(self, job: Job, generation: Generation) -> Node:
+        nodes = job.place(generation.opening)
+        self.running, self.running_tokens = nodes[-1], generation.prompt_tokens
+        job.chat.updated = datetime.now()
+        self._shelf.save(job.chat, *added(job.chat, *nodes))
+        return nodes[-1]
+
+    def _apply(self, node: Node, updates: list[Update]) -> None:
+        steps: list[Growth] = []
+        for update in updates:
+            match update:
+                case Growth():
+                    node.reply.grow(update)
+                    steps.append(update)
+                    self.running_tokens += 1
+                case Replaced(reply):
+                    node.turn, steps = reply, []
+                    self._storage.save_soon(TurnRow(node))
+        if steps:
+            self._storage.save_soon(GrowthRow(node.id, steps))
+        self._models.report(updates[-1] if isinstance(updates[-1], Progress) else None)
+        self.grew.emit(node)
+
+
+def _run_once_written(
+    generation: Generation, written: Future[bool], stop: Event, emit: Callable[[Update], None]
+) -> Reply:
+    """A fault in the engine ends the process, so what was typed goes to disk first."""
+    written.result()
+    return generation.run(emit, stop)

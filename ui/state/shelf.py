@@ -1,0 +1,183 @@
+"""All the chats: the list of them, the one in view, and saving what changes in one."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from PySide6.QtCore import QObject, Signal
+
+from app.chat.message import PrefillFields, Unsent
+from app.chat.notices import Notice
+from app.chat.tree import Chat, Node
+from app.errors import UserError
+from app.store.profile import PROFILE
+from app.store.rows import ChatRow, DeletionRow, DiscardRow, Entry, FactRow, Row, whole
+from app.store.store import Store
+from ui.state.preferences import Preferences
+from ui.state.storage import UNDO_SECONDS, Storage
+from ui.state.tasks import Tasks
+
+_KEPT_OPEN = 8
+
+
+class Shelf(QObject):
+    listed = Signal()
+    """The entries changed."""
+    shown = Signal()
+    """Another chat is in view."""
+    deleted = Signal(Chat)
+    undeleted = Signal()
+    reported = Signal(Notice)
+
+    def __init__(self, storage: Storage, preferences: Preferences, tasks: Tasks) -> None:
+        super().__init__()
+        self._storage, self._preferences, self._tasks = storage, preferences, tasks
+        self.entries: dict[str, Entry] = {}
+        self.current = self._blank(PrefillFields())
+        self.in_use: list[Chat] = []
+        """Chats that must stay in memory, because a reply in them is running or waiting."""
+        self._open = {self.current.id: self.current}
+        self._wanted = ""
+        self._deleted: list[tuple[Chat, float]] = []
+
+    def start(self) -> None:
+        async def read() -> None:
+            first, last = self.current, self._preferences.profile.chat
+            await self.read_entries()
+            if last in self.entries and self.current is first and self._is_blank(first):
+                chat = await self._load(last)
+                if self.current is first and self._is_blank(first):  # Still nothing was typed.
+                    self._show(chat)
+
+        self._tasks.start(read())
+
+    async def read_entries(self, outdated: frozenset[str] = frozenset()) -> None:
+        """`outdated` chats were changed in the store, and are read from it again."""
+        stored = await self._storage.use(Store.entries)
+        stale = outdated - {chat.id for chat in self.in_use}
+        self._open = {id: chat for id, chat in self._open.items() if id not in stale}
+        self._deleted = [(chat, at) for chat, at in self._deleted if chat.id not in outdated]
+        own = {id: entry for id, entry in self.entries.items() if id in self._open}
+        self.entries = {entry.id: entry for entry in stored} | own
+        self.listed.emit()
+        if self.current.id in stale:
+            self.show(self.current.id)
+
+    def new_chat(self) -> None:
+        switches = replace(self.current.unsent.prefill, reasoning="", answer="", raw="")
+        self._show(self._blank(switches))
+
+    def show(self, id: str, then: Callable[[], None] = lambda: None) -> None:
+        def arrive(chat: Chat) -> None:
+            if self._wanted == id:
+                self._show(chat)
+                then()
+
+        self._wanted = id
+        self._with(id, arrive)
+
+    def save(self, chat: Chat, *rows: Row) -> None:
+        """Write a chat's own fields, together with rows for what changed in its tree."""
+        if self._is_blank(chat):
+            if self.entries.pop(chat.id, None):
+                self._storage.save(DiscardRow(chat))
+                self.listed.emit()
+            return
+        self._storage.save(ChatRow(chat), *rows)
+        is_deleted = any(chat is deleted for deleted, _ in self._deleted)
+        if self.entries.get(chat.id) != (entry := Entry.of(chat)) and not is_deleted:
+            self.entries[chat.id] = entry
+            self.listed.emit()
+
+    def rename(self, id: str, name: str) -> None:
+        def rename(chat: Chat) -> None:
+            chat.name = name.strip()
+            self.save(chat)
+
+        self._with(id, rename)
+
+    def toggle_pin(self, id: str) -> None:
+        def toggle(chat: Chat) -> None:
+            chat.pinned = not chat.pinned
+            self.save(chat)
+
+        self._with(id, toggle)
+
+    def delete(self, id: str) -> None:
+        def delete(chat: Chat) -> None:
+            if self.entries.pop(id, None):
+                self._deleted.append((chat, now := time.time()))
+                self._storage.save(DeletionRow(id, now))
+                self._open.pop(id, None)
+                self.listed.emit()
+                if chat is self.current:
+                    self.new_chat()
+                self.deleted.emit(chat)
+
+        self._with(id, delete)
+
+    @property
+    def can_undelete(self) -> bool:
+        self._deleted = [(c, at) for c, at in self._deleted if time.time() < at + UNDO_SECONDS]
+        return bool(self._deleted)
+
+    def undelete(self) -> None:
+        if not self.can_undelete:
+            self._tasks.failed.emit(UserError("It is too late to undo that: the chat is erased."))
+            return
+        chat, _ = self._deleted.pop()
+        self.save(chat, DeletionRow(chat.id, None))
+        self._show(chat)
+        self.undeleted.emit()
+
+    def restore(self) -> None:
+        """Replace a damaged database. The chats that are in memory are written again."""
+
+        async def restore() -> None:
+            restored = await self._storage.restore()
+            chats = [chat for chat in self._open.values() if chat.id in self.entries]
+            rows = (row for chat in chats for row in whole(chat))
+            deletions = (DeletionRow(chat.id, at) for chat, at in self._deleted)
+            self._storage.save(FactRow(PROFILE, self._preferences.profile), *rows, *deletions)
+            await self.read_entries()
+            self.reported.emit(Notice("The chats are restored.", restored.summary))
+
+        self._tasks.start(restore())
+
+    def node(self, id: int) -> Node | None:
+        return next((node for node in self.current.root.descendants() if node.id == id), None)
+
+    @property
+    def _first_system_prompt(self) -> str:
+        profile = self._preferences.profile
+        return profile.system_prompts.get(profile.default_system_prompt, "")
+
+    def _blank(self, switches: PrefillFields) -> Chat:
+        return Chat(system=self._first_system_prompt, unsent=Unsent(prefill=switches))
+
+    def _is_blank(self, chat: Chat) -> bool:
+        typed = chat.unsent.has_text or chat.system not in ("", self._first_system_prompt)
+        return not (chat.root.children or chat.name or typed)
+
+    def _with(self, id: str, action: Callable[[Chat], None]) -> None:
+        async def load_first() -> None:
+            action(await self._load(id))
+
+        if id in self._open:
+            action(self._open[id])
+        else:
+            self._tasks.start(load_first())
+
+    async def _load(self, id: str) -> Chat:
+        return self._open.setdefault(id, await self._storage.use(lambda store: store.load(id)))
+
+    def _show(self, chat: Chat) -> None:
+        self._open.pop(chat.id, None)
+        self.current = self._open[chat.id] = chat
+        self._wanted = chat.id
+        if self._storage.trouble is None:  # Otherwise memory holds the only copy of some.
+            for old in list(self._open.values())[:-_KEPT_OPEN]:
+                if old not in self.in_use:
+                    del self._open[old.id]
+        self._preferences.remember(chat=chat.id)
+        self.shown.emit()
