@@ -23,6 +23,7 @@ def main() -> int:
     from PySide6.QtWidgets import QApplication
 
     import resources
+    from ui.collector import collect_on_this_thread
     from ui.startup import open_session
     from ui.window import Window
 
@@ -40,6 +41,7 @@ def main() -> int:
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for a Qt event.
     application = QApplication(sys.argv[:1])
+    collect_on_this_thread(application)
     application.setApplicationName("Midthought")
     application.setWindowIcon(QIcon(str(resources.ICON)))
     # The loop has to outlive the window, to stop the engine in good order.

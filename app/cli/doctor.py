@@ -13,6 +13,7 @@ from app import model
 from app.cli.inputs import read_settings
 from app.cli.terminal import show_progress
 from app.engine import nvidia
+from app.models.names import size_text
 
 
 def examine(options: argparse.Namespace) -> int:
@@ -26,14 +27,14 @@ def examine(options: argparse.Namespace) -> int:
     else:
         _line("NVIDIA driver", "none")
 
-    from app.engine import devices, loading, native
+    from app.engine import devices, native
 
     build = "CUDA" if devices.has_cuda() else "CPU"
     _line("Engine", f"llama-cpp-python {native.VERSION}, {build} build")
     features = regex.findall(r"(\w+) = 1\b", native.llama.llama_print_system_info().decode())
     _line("Features", " ".join(features))
     for device in devices.list_devices():
-        free, total = map(loading.gigabytes, (device.free_bytes, device.total_bytes))
+        free, total = map(size_text, (device.free_bytes, device.total_bytes))
         _line("GPU" if device.is_gpu else "CPU", f"{device.name}, {free} of {total} free")
 
     # Only loading a model shows where its layers really go.

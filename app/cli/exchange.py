@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.chat.notices import count
-from app.cli.terminal import _inert
+from app.cli.terminal import inert
 from app.errors import UserError
 from app.exchange.writing import Format, export
 
@@ -88,4 +88,4 @@ def _as_json(entry: "Entry") -> str:
 
 
 def _write(texts: Iterable[str]) -> None:
-    sys.stdout.writelines(map(_inert, texts) if sys.stdout.isatty() else texts)
+    sys.stdout.writelines(map(inert, texts) if sys.stdout.isatty() else texts)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from app.cli import doctor, exchange, models, prompt, run
-from app.cli.terminal import _inert
+from app.cli.terminal import inert
 from app.errors import StoppedError, TemplateError, UserError
 from app.exchange.writing import Format
 from app.settings import SPECS, Group, Kind, Settings
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return status
     except UserError as error:
         way_out = " Give another with --template FILE." if isinstance(error, TemplateError) else ""
-        message = _inert(" ".join(str(error).splitlines())).rstrip(".")
+        message = inert(" ".join(str(error).splitlines())).rstrip(".")
         print(f"midthought-cli: {message}.{way_out}", file=sys.stderr)
         return _BAD_INPUT
     except (KeyboardInterrupt, StoppedError):

@@ -19,10 +19,10 @@ def show_progress(progress: Progress) -> None:
 
 
 def note(text: str) -> None:
-    print(f"[{_inert(text)}]", file=sys.stderr, flush=True)
+    print(f"[{inert(text)}]", file=sys.stderr, flush=True)
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """A terminal would obey an escape sequence that a model writes."""
     return _CONTROL.sub(lambda match: "" if match[0] == "\r" else "\ufffd", text)
 
@@ -71,4 +71,4 @@ class Terminal:
 
     def _write(self, channel: Channel, text: str) -> None:
         stream = sys.stdout if channel is Channel.ANSWER else sys.stderr
-        print(_inert(text) if stream.isatty() else text, end="", file=stream, flush=True)
+        print(inert(text) if stream.isatty() else text, end="", file=stream, flush=True)

@@ -15,7 +15,7 @@ from app.engine.model_file import ModelFile, explain_failure
 from app.engine.native import Log, listen, llama
 from app.errors import StoppedError, UserError
 from app.models.fit import AUTOMATIC_CONTEXT, CPU_BATCH, GPU_BATCH, SMALLEST_AUTOMATIC_CONTEXT
-from app.models.names import parts
+from app.models.names import parts, size_text
 from app.settings import Settings
 
 _PROBE_CONTEXT = 256
@@ -42,8 +42,8 @@ def _load_weights(
     memory = psutil.virtual_memory().total + sum(gpu.total_bytes for gpu in gpus)
     if size > memory:
         raise UserError(
-            f"Too little memory: {file.path.name} needs {gigabytes(size)}, "
-            f"and this computer has {gigabytes(memory)}."
+            f"Too little memory: {file.path.name} needs {size_text(size)}, "
+            f"and this computer has {size_text(memory)}."
         )
 
     def on_progress(fraction: float, _: object) -> bool:
@@ -63,7 +63,7 @@ def _load_weights(
         way_out = "Lower GPU layers, or choose" if gpus else "Close other programs, or choose"
         raise UserError(
             f"Too little free {'GPU ' if gpus else ''}memory for {file.path.name} "
-            f"({gigabytes(size)}). {way_out} a smaller model."
+            f"({size_text(size)}). {way_out} a smaller model."
         )
     raise explain_failure(file.path, log)
 
@@ -118,7 +118,3 @@ def _try_context(model: object, size: int, batch: int, threads: int) -> tuple[ob
     parameters.swa_full = False
     with listen() as log:
         return llama.llama_init_from_model(model, parameters), log
-
-
-def gigabytes(size: int) -> str:
-    return f"{size / 2**30:,.1f} GB"

@@ -3,13 +3,18 @@ import asyncio
 import pytest
 import qasync
 
+from tests.models import fixtures
 from tests.ui.driver import Driver
+from ui.collector import collect_on_this_thread
+
+user, hub = fixtures.user, fixtures.hub
 
 
 @pytest.fixture(scope="session")
 def loop(qapp):
     """pytest-qt spins Qt's own loop, which carries asyncio's along."""
     qapp.setQuitOnLastWindowClosed(False)
+    collect_on_this_thread(qapp)
     loop = qasync.QEventLoop(qapp, already_running=True)
     yield loop
     loop.stop()
@@ -18,7 +23,7 @@ def loop(qapp):
 
 
 @pytest.fixture
-def empty(loop, qtbot, caplog):
+def empty(loop, qtbot, caplog, user):
     """A window without a model."""
     driver = Driver(qtbot)
     yield driver

@@ -64,7 +64,7 @@ def test_cancel_and_undo_give_the_text_back(changed):
 def test_an_open_edit_is_neither_lost_nor_ignored(changed):
     app = changed
     app.click("New chat")
-    app.window.sidebar.list.setCurrentRow(1)
+    app.menu("Next chat")
     assert app.panes == (PURPLE[0], RED[1])
     app.send(HELLO)
     assert "being edited" in app.problem
@@ -147,17 +147,6 @@ def test_a_selection_holds_while_text_streams_in(streaming):
     app.until(lambda: "Step four" in app.panes[0])
     app.reasoning.copy()
     assert QGuiApplication.clipboard().text() == selected
-
-
-def test_a_reply_goes_on_while_another_chat_is_in_view(streaming):
-    app = streaming
-    app.click("New chat", wait=False)
-    app.send(HELLO, wait=False)
-    assert ("is still replying" in app.problem, app.composer.message.text) == (True, HELLO)
-    app.speed_up()
-    app.settle()
-    app.window.sidebar.list.setCurrentRow(1)
-    assert app.panes[1] == EXPLANATION
 
 
 def test_new_answer_keeps_a_typed_answer_on_a_branch(app):

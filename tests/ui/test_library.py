@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QTreeWidget
 
 from app.models import cache
-from tests.models.fixtures import REPOSITORY, THINK, hub, put, user  # noqa: F401
+from tests.models.fixtures import REPOSITORY, THINK, put
 from tests.ui.driver import Driver
 from ui.library.browser import ModelBrowser
 from ui.library.recommendation import Recommendation
@@ -15,9 +15,6 @@ from ui.library.strip import DownloadStrip
 from ui.state.library import Library
 from ui.state.tasks import Tasks
 from ui.widgets import column, panel
-
-# The imported fixtures are arguments too.
-# ruff: noqa: F811
 
 
 class Parts(Driver):
