@@ -13,28 +13,36 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QTextBlockFormat,
+    QTextCharFormat,
     QTextCursor,
 )
 from PySide6.QtWidgets import QSizePolicy, QTextEdit
 
+from ui.reading.highlights import Highlights, Range, Tint
 from ui.scrolling import EndFollower
-from ui.theme import CURRENT_MATCH_COLOUR, MATCH_COLOUR, wash
-
-Range = tuple[int, int]
-Tint = tuple[int, int, QColor]
-"""A range of characters, counted as Python counts them."""
 
 _MARK_WIDTH = 20
 _LINE_GAP = 4
 
 
-def _utf16_length(text: str) -> int:
+def utf16_length(text: str) -> int:
     """Qt counts in UTF-16, where an emoji takes two places."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def utf16_prefix(text: str, length: int) -> str:
+    return text[:length].encode("utf-16-le")[: 2 * length].decode("utf-16-le", "ignore")
+
+
+def spaced_lines() -> QTextBlockFormat:
+    result = QTextBlockFormat()
+    result.setLineHeight(_LINE_GAP, QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value)
+    return result
 
 
 def _plain(text: str) -> str:
-    return text.replace("\u2029", "\n")
+    """Half of a surrogate pair can be pasted, but cannot be stored or given to a model."""
+    return text.replace("\u2029", "\n").encode(errors="ignore").decode()
 
 
 def local_files(data: QMimeData) -> list[Path]:
@@ -55,22 +63,22 @@ class TextBox(QTextEdit):
         placeholder: str = "",
         max_height: int = 0,
         enter_submits: bool = False,
-        room_for_mark: bool = False,
+        margins: tuple[int, int] = (1, 1),
     ) -> None:
-        """Past `max_height`, it scrolls unless its layout has more room to give."""
+        """Past `max_height`, it scrolls unless its layout has more room to give.
+
+        The `margins`, right and bottom, are where a mark finds room.
+        """
         super().__init__(acceptRichText=False, tabChangesFocus=True, placeholderText=placeholder)
         self.setAccessibleName(name)
         self._max_height = max_height or math.inf
         self._enter_submits = enter_submits
         self._text = ""
         self._content_height = 0
-        self._tints: Sequence[Tint] | None = None
-        """None if the text has changed under them."""
-        self._tinted: list[QTextEdit.ExtraSelection] = []
-        self._matched: list[QTextEdit.ExtraSelection] = []
+        self._highlights = Highlights(self, self.cursor_over)
         self._mark: tuple[str, QColor] | None = None
         self.end = EndFollower(self.verticalScrollBar(), following=False)
-        self._format_document(room_for_mark)
+        self._format_document(*margins)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -84,23 +92,39 @@ class TextBox(QTextEdit):
     @property
     def caret(self) -> int:
         """The end of the selection, if there is one."""
-        before = QTextCursor(self.document())
-        before.setPosition(self.textCursor().selectionEnd(), QTextCursor.MoveMode.KeepAnchor)
-        return len(before.selectedText())
+        return self.selection()[1]
+
+    def selection(self) -> Range:
+        cursor = self.textCursor()
+        start, end = cursor.selectionStart(), cursor.selectionEnd()
+        return len(utf16_prefix(self._text, start)), len(utf16_prefix(self._text, end))
+
+    def position_of(self, index: int, leading: bool = True) -> int:
+        """Where in the document an index of `text` is. `leading` is for the start of a range."""
+        return utf16_length(self._text[:index])
+
+    def cursor_over(self, start: int, end: int) -> QTextCursor:
+        cursor, first = QTextCursor(self.document()), self.position_of(start, leading=start < end)
+        cursor.setPosition(first)
+        cursor.setPosition(
+            max(first, self.position_of(end, False)), QTextCursor.MoveMode.KeepAnchor
+        )
+        return cursor
 
     def show_text(self, text: str) -> None:
         """Text that only grows is appended, which leaves the caret and the selection alone."""
         if text == self._text:
             return
+        grows = text.startswith(self._text)
         with QSignalBlocker(self):
             self.setUndoRedoEnabled(False)
-            if text.startswith(self._text):
+            if grows:
                 self._append(text[len(self._text) :])
             else:
                 self.replace_text(text)
-                self._tints = None
             self.setUndoRedoEnabled(True)
-        self._text = text
+        kept, self._text = len(self._text) * grows, text
+        self._highlight(kept)
 
     def replace_text(self, text: str) -> None:
         """As if the user had typed it, so that it can be undone."""
@@ -109,50 +133,23 @@ class TextBox(QTextEdit):
         cursor.insertText(text)
 
     def show_tints(self, tints: Sequence[Tint]) -> None:
-        if tints == self._tints:
-            return
-        self._tints = tints
-        selections, index, position = [], 0, 0
-        for start, end, colour in tints:
-            first = position + _utf16_length(self._text[index:start])
-            index, position = end, first + _utf16_length(self._text[start:end])
-            cursor = QTextCursor(self.document())
-            cursor.setPosition(first)
-            cursor.setPosition(position, QTextCursor.MoveMode.KeepAnchor)
-            cursor.setKeepPositionOnInsert(True)
-            selection = QTextEdit.ExtraSelection()
-            selection.cursor = cursor
-            selection.format.setBackground(wash(colour))
-            selection.format.setFontUnderline(True)
-            selection.format.setUnderlineColor(colour)
-            selections.append(selection)
-        self._tinted = selections
-        self.setExtraSelections(self._tinted + self._matched)
+        self._highlights.show_tints(tints)
 
     def show_matches(self, ranges: Sequence[Range], current: Range | None) -> None:
-        self._matched = []
-        for match in ranges:
-            selection = QTextEdit.ExtraSelection()
-            selection.cursor = self._cursor_over(*match)
-            colour = CURRENT_MATCH_COLOUR if match == current else MATCH_COLOUR
-            selection.format.setBackground(colour)
-            self._matched.append(selection)
-        self.setExtraSelections(self._tinted + self._matched)
+        self._highlights.show_matches(ranges, current)
 
     def rect_of(self, index: int) -> QRect:
         """Where a character is in the viewport. A box that scrolls brings it into view."""
-        cursor, bar = self._cursor_over(index, index), self.verticalScrollBar()
+        cursor, bar = self.cursor_over(index, index + 1), self.verticalScrollBar()
+        cursor.setPosition(cursor.selectionStart())
         place, view = self.cursorRect(cursor), self.viewport().rect()
-        if place.top() < view.top() or place.bottom() > view.bottom():
+        if (
+            self._max_height < math.inf
+            and not view.top() <= place.top() < place.bottom() <= view.bottom()
+        ):
             self.end.follow(False)
             bar.setValue(bar.value() + place.center().y() - view.center().y())
         return self.cursorRect(cursor)
-
-    def _cursor_over(self, start: int, end: int) -> QTextCursor:
-        cursor = QTextCursor(self.document())
-        cursor.setPosition(_utf16_length(self._text[:start]))
-        cursor.setPosition(_utf16_length(self._text[:end]), QTextCursor.MoveMode.KeepAnchor)
-        return cursor
 
     @property
     def mark(self) -> str:
@@ -166,7 +163,12 @@ class TextBox(QTextEdit):
 
     def sizeHint(self) -> QSize:
         height = max(self._content_height, self.fontMetrics().lineSpacing() + 2)
-        frame = self.contentsMargins()
+        frame, bar = self.contentsMargins(), self.horizontalScrollBar()
+        if (
+            bar.maximum()
+            and self.horizontalScrollBarPolicy() is Qt.ScrollBarPolicy.ScrollBarAsNeeded
+        ):
+            height += bar.sizeHint().height()
         return QSize(60, int(min(height, self._max_height)) + frame.top() + frame.bottom())
 
     def minimumSizeHint(self) -> QSize:
@@ -180,7 +182,9 @@ class TextBox(QTextEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
         shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
-        if is_enter and self._enter_submits and not shifted:
+        if is_enter and self.textCursor().block().layout().preeditAreaText():
+            event.accept()  # It is the input method's, which some pass on all the same.
+        elif is_enter and self._enter_submits and not shifted:
             self.submitted.emit()
         elif is_enter and shifted and not self.isReadOnly():
             self.insertPlainText("\n")  # Qt would insert U+2028, which no model expects.
@@ -211,23 +215,35 @@ class TextBox(QTextEdit):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         if self._mark:
-            end = QTextCursor(self.document())
-            end.movePosition(QTextCursor.MoveOperation.End)
+            end = self.cursor_over(len(self._text), len(self._text))
             place = self.cursorRect(end).adjusted(0, 0, _MARK_WIDTH, 0)
+            if end.block().textDirection() is Qt.LayoutDirection.RightToLeft:
+                place.moveLeft(max(0, place.left() - _MARK_WIDTH))
             with QPainter(self.viewport()) as painter:
                 painter.setPen(self._mark[1])
                 painter.drawText(place, Qt.AlignmentFlag.AlignCenter, self._mark[0])
 
-    def _format_document(self, room_for_mark: bool) -> None:
+    def reset_document(self, text: str) -> None:
+        """Without a trace of any formatting."""
+        cursor = QTextCursor(self.document())
+        cursor.select(QTextCursor.SelectionType.Document)
+        cursor.removeSelectedText()
+        cursor.setBlockFormat(spaced_lines())  # Each new paragraph inherits it.
+        cursor.setBlockCharFormat(QTextCharFormat())
+        cursor.insertText(text, QTextCharFormat())
+
+    def _format_document(self, right: int, bottom: int) -> None:
         document = self.document()
         document.setDocumentMargin(1)
         margins = document.rootFrame().frameFormat()
-        margins.setRightMargin(_MARK_WIDTH if room_for_mark else 1)
+        margins.setRightMargin(right)
+        margins.setBottomMargin(bottom)
         document.rootFrame().setFrameFormat(margins)
-        spacing = QTextBlockFormat()  # Each new paragraph inherits it.
-        spacing.setLineHeight(_LINE_GAP, QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value)
-        QTextCursor(document).setBlockFormat(spacing)
+        self.reset_document("")
         document.clearUndoRedoStacks()
+
+    def _highlight(self, changed_from: int) -> None:
+        self._highlights.renew(changed_from)
 
     def _append(self, text: str) -> None:
         caret = self.textCursor()
@@ -243,9 +259,23 @@ class TextBox(QTextEdit):
     def _notice_edit(self) -> None:
         # toPlainText would turn no-break spaces into spaces.
         text = _plain(self.document().toRawText())
+        if utf16_length(text) < self.document().characterCount() - 1:
+            self._drop_strays(text)
         if text != self._text:
-            self._text, self._tints = text, None
+            self._text = text
+            self._highlight(0)
             self.edited.emit()
+
+    def _drop_strays(self, text: str) -> None:
+        """What `text` lacks must leave the document too, or their positions would differ."""
+        cursor = self.textCursor()
+        from_end = self.document().characterCount() - cursor.position()
+        with QSignalBlocker(self):
+            cursor.joinPreviousEditBlock()
+            self.replace_text(text)
+            cursor.endEditBlock()
+        cursor.setPosition(max(0, self.document().characterCount() - from_end))
+        self.setTextCursor(cursor)
 
     def _fit(self, size: QSizeF) -> None:
         self._content_height = math.ceil(size.height())

@@ -31,6 +31,14 @@ _COLOURS = {
     "warning_line": ("#f0c878", "#6b5320"),
     "danger": ("#a3231b", "#ffa39b"),
     "danger_back": ("#fdeceb", "#3b1f1e"),
+    "link": ("#4046cf", "#9ca0fa"),
+    "code_back": ("#f3f4f7", "#22252e"),
+    "code_comment": ("#697386", "#8b93a7"),
+    "code_string": ("#1a7548", "#8fd4a4"),
+    "code_number": ("#a8500a", "#f0ae72"),
+    "code_type": ("#0b7285", "#6fcfdd"),
+    "code_keyword": ("#9333b5", "#d49cf2"),
+    "code_function": ("#2f56c9", "#8fb2ff"),
 }
 _PALETTE = {
     QPalette.ColorRole.Window: "page",
@@ -58,8 +66,16 @@ MIN_ZOOM, MAX_ZOOM = 0.7, 2.0
 _FONT_SIZE = re.compile(r"(?<=font-size: )\d+(?=px)")
 
 
-def wash(colour: QColor) -> QColor:
-    return QColor(colour.red(), colour.green(), colour.blue(), 46)
+def is_dark() -> bool:
+    return QGuiApplication.palette().base().color().lightnessF() < 0.5
+
+
+def colour(name: str, dark: bool) -> QColor:
+    return QColor(_COLOURS[name][dark])
+
+
+def wash(ink: QColor) -> QColor:
+    return QColor(ink.red(), ink.green(), ink.blue(), 46)
 
 
 def _within_limits(zoom: float) -> float:

@@ -126,7 +126,7 @@ def test_typing_in_a_streaming_reply_pauses_it(streaming):
     assert app.panes[0] == shown.replace("one", "uno")
     app.speed_up()
     app.click("New answer")
-    assert app.panes == (shown.replace("one", "uno"), EXPLANATION)
+    assert (app.reasoning.text, app.answer.text) == (shown.replace("one", "uno"), EXPLANATION)
 
 
 def test_escape_stops_with_a_quiet_mark(streaming):
@@ -136,7 +136,7 @@ def test_escape_stops_with_a_quiet_mark(streaming):
     assert {"Continue", "Answer now"} <= set(app.buttons())
     app.speed_up()
     app.click("Continue")
-    assert (app.panes[1], app.reasoning.mark) == (EXPLANATION, "")
+    assert (app.answer.text, app.reasoning.mark) == (EXPLANATION, "")
 
 
 def test_a_selection_holds_while_text_streams_in(streaming):

@@ -12,7 +12,7 @@ def test_every_small_budget_is_marked_and_can_be_continued_or_answered(app):
     preferences = app.session.preferences
     app.send(EXPLAIN)
     whole = app.panes
-    assert whole[1] == EXPLANATION
+    assert app.answer.text == EXPLANATION
     for budget in range(1, 61):
         app.set(max_tokens=budget)
         app.click("New chat")
@@ -25,7 +25,7 @@ def test_every_small_budget_is_marked_and_can_be_continued_or_answered(app):
 
         preferences.set(max_tokens=1000)
         app.click("Answer now")
-        assert (app.panes, app.reply.position.text()) == ((cut, EXPLANATION), "2 / 2")
+        assert (app.panes, app.reply.position.text()) == ((cut, whole[1]), "2 / 2")
         app.click("‹")
         app.click("Continue")
         assert (app.panes, app.reply.position.text()) == (whole, "1 / 2")
@@ -59,7 +59,7 @@ def test_a_full_context_offers_to_make_room(app):
     assert "New chat" in app.buttons(app.reply)
     while "Enlarge the context" in app.buttons():
         app.click("Enlarge the context")
-    assert (app.panes[1], app.reply.position.isVisible()) == (EXPLANATION, False)
+    assert (app.answer.text, app.reply.position.isVisible()) == (EXPLANATION, False)
 
 
 def test_an_engine_failure_shows_its_cause_and_can_be_continued(app, monkeypatch):
@@ -70,7 +70,7 @@ def test_an_engine_failure_shows_its_cause_and_can_be_continued(app, monkeypatch
     assert app.reply.banner.text.startswith("Failed while reasoning. The engine failed")
     assert app.panes[0].startswith("Step one")
     app.click("Continue")
-    assert app.panes[1] == EXPLANATION
+    assert app.answer.text == EXPLANATION
 
 
 def test_an_empty_answer_is_pointed_out(app):

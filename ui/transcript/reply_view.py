@@ -11,9 +11,12 @@ from app.chat.tree import Node
 from app.model import Model
 from ui.banner import Banner
 from ui.pane import Pane, PanePair
+from ui.reading.box import MarkdownBox
+from ui.reading.highlights import Tint
+from ui.reading.steady import held_in_place
 from ui.state.edit import displayed
 from ui.state.session import Session
-from ui.text_box import TextBox, Tint
+from ui.text_box import TextBox
 from ui.theme import AUTHOR_COLOURS, CUT_COLOUR, QUIET_COLOUR
 from ui.transcript.commands import Command
 from ui.transcript.sticky import StickySlot
@@ -34,14 +37,19 @@ _BANNER_ROLES = {Stop.USER: "quiet", Stop.ERROR: "error"}
 class ReplyView(TurnView):
     def __init__(self, node: Node, session: Session) -> None:
         super().__init__(node, session)
+        self.setProperty("role", "card")
+        self._boxes = {
+            Channel.REASONING: MarkdownBox("Reasoning", _REASONING_HEIGHT),
+            Channel.ANSWER: MarkdownBox("Answer"),
+        }
         self._fold = button("", lambda: self.run(Command.FOLD), "heading")
         self._fold.setToolTip(Command.FOLD.text)
         reasoning = Pane(
             self._fold,
-            TextBox("Reasoning", max_height=_REASONING_HEIGHT, room_for_mark=True),
+            self._boxes[Channel.REASONING],
             "reasoning",
         )
-        answer = Pane(label("ANSWER", "heading"), TextBox("Answer", room_for_mark=True))
+        answer = Pane(label("ANSWER", "heading"), self._boxes[Channel.ANSWER])
         self.panes = {Channel.REASONING: reasoning, Channel.ANSWER: answer}
         self.pair = PanePair(reasoning, answer)
         reasoning.box.end.follow()
@@ -78,7 +86,7 @@ class ReplyView(TurnView):
 
     @property
     def boxes(self) -> dict[Channel, TextBox]:
-        return {channel: pane.box for channel, pane in self.panes.items()}
+        return dict(self._boxes)
 
     def continuation(self) -> Reply:
         """What Continue from here would start from."""
@@ -117,16 +125,22 @@ class ReplyView(TurnView):
         return offers
 
     def refresh(self) -> None:
-        super().refresh()
+        box = self._boxes[self._caret_in or Channel.ANSWER]
+        with held_in_place(box, when=box.is_rendered == self.editing):
+            super().refresh()
+            self._show()
+
+    def _show(self) -> None:
         edit = self._chats.reply_edits.get(self.node)
         reply = self._chats.as_shown(self.node)
         ending = None if edit else reply.ending
-        for channel, pane in self.panes.items():
-            pane.box.show_text(edit.texts[channel] if edit else displayed(reply.text(channel)))
-            pane.box.show_tints(_tints(reply, channel))
+        for channel, box in self._boxes.items():
+            box.set_editing(edit is not None)
+            box.show_text(edit.texts[channel] if edit else displayed(reply.text(channel)))
+            box.show_tints(_tints(reply, channel))
             is_cut = ending is not None and channel is reply.open_channel
-            pane.box.show_mark(_MARKS.get(ending.stop) if ending and is_cut else None)
-            pane.box.setPlaceholderText("" if pane.box.mark else self._placeholder(reply, channel))
+            box.show_mark(_MARKS.get(ending.stop) if ending and is_cut else None)
+            box.setPlaceholderText("" if box.mark else self._placeholder(reply, channel))
         # A pane that only opens for an edit goes above the answer, which then keeps its lines.
         self.pair.show_reasoning(self._shows_reasoning, beside=self._has_reasoning)
         self._fold.setText(f"REASONING {'▸' if self.pair.folded else '▾'}")

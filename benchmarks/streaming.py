@@ -1,0 +1,136 @@
+"""What the window spends on each update while a long reply streams.
+
+    python benchmarks/streaming.py [mixed|code|list|paragraph|table]...
+
+A scripted engine writes the answer at a steady rate. An update is all that the GUI thread does
+from one batch of tokens to the next: parsing, layout, painting, colours and formulas. A stall is
+the longest time for which the event loop did not come round.
+"""
+
+import argparse
+import asyncio
+import os
+import re
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from itertools import count, islice, pairwise
+
+import qasync
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+import resources
+from app.chat.message import Message
+from app.chat.prefill import Prefill
+from app.engine.interface import Sampled
+from ui.collector import collect_on_this_thread
+from ui.state.session import Session
+from ui.window import Window
+
+SENTENCE = "Step {n} takes the **last** result, checks `x{n}` against it and goes on. "
+FUNCTION = 'def step_{n}(x):\n    """One more."""\n    return [x * {n} for _ in range(3)]  # ok\n\n'
+ROW = "| step {n} | **done** | {n}.5 |\n"
+TABLE = "| Name | State | Time |\n| --- | --- | ---: |\n"
+SECTION = (
+    f"## Part {{n}}\n\n{SENTENCE * 3}Then \\(a_{{{{{{n}}}}}} = b^2\\), and so\n"
+    f"\\[\n\\sum_k \\frac{{{{k}}}}{{{{{{n}}}}}}\n\\]\n\n- {SENTENCE}\n  - {SENTENCE}\n\n"
+    f"```python\n{FUNCTION * 2}```\n\n{TABLE}{ROW * 3}\n> {SENTENCE}\n\n"
+)
+SCRIPTS = {
+    # name: how it starts, and what is repeated
+    "mixed": ("", SECTION),
+    "code": ("```python\n", FUNCTION),
+    "list": ("", f"1. {SENTENCE}\n"),
+    "paragraph": ("", SENTENCE),
+    "table": (TABLE, ROW),
+}
+
+
+def pieces(name):
+    opening, repeated = SCRIPTS[name]
+    for n in count():
+        yield from re.findall(r"\s*\S{1,6}|\s+", opening * (n == 0) + repeated.format(n=n))
+
+
+class ScriptedEngine:
+    def __init__(self, real, script, rate):
+        self.placement, self.close = real.placement, real.close
+        self.context_size = self.trained_context = 1 << 20
+        self._script, self._rate = script, rate
+
+    def generate(self, request, report, stop):
+        start = time.perf_counter()
+        for number, piece in enumerate(self._script):
+            time.sleep(max(0, start + number / self._rate - time.perf_counter()))
+            yield Sampled(100, piece.encode())
+        yield Sampled(100, b"", ends=True)
+
+
+async def idle(session):
+    while not session.tasks.idle:
+        await asyncio.sleep(0.05)
+
+
+async def measure(session, name, tokens, rate):
+    models, chats = session.models, session.chats
+    engine = ScriptedEngine(models.model.engine, islice(pieces(name), tokens), rate)
+    models.model = replace(models.model, engine=engine)
+    updates, turns = [], []
+
+    def note_update(node):
+        if node.reply.tokens:
+            updates.append(time.thread_time())
+
+    def note_turn():
+        if updates:
+            turns.append((time.perf_counter(), time.thread_time()))
+
+    heartbeat = QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer, timeout=note_turn)
+    heartbeat.start()
+    chats.new_chat()
+    chats.node_changed.connect(note_update)
+    chats.send(Message("Go on."), Prefill(answer=""))
+    await idle(session)
+    chats.node_changed.disconnect(note_update)
+    heartbeat.stop()
+
+    costs = [1000 * (after - before) for before, after in pairwise(updates)]
+    tenth = len(costs) // 10
+    start, end = statistics.mean(costs[:tenth]), statistics.mean(costs[-tenth:])
+    wall, busy = (
+        1000 * max(b - a for a, b in pairwise(clock)) for clock in zip(*turns, strict=True)
+    )
+    print(f"{name:10}{start:9.1f}{end:9.1f}{end / start:9.2f}{busy:12.1f}{wall:12.1f}", flush=True)
+
+
+async def run(options):
+    session = Session()
+    window = Window(session)
+    window.show()
+    session.start(resources.SAMPLE_THINK)
+    await idle(session)
+    session.preferences.set(max_tokens=options.tokens + 1)
+    await idle(session)
+    print(f"{options.tokens:,} tokens at {options.rate} a second. Times are in ms.")
+    print(f"{'':10}{'start':>9}{'end':>9}{'ratio':>9}{'stall, CPU':>12}{'stall, wall':>12}")
+    for name in options.scripts or SCRIPTS:
+        await measure(session, name, options.tokens, options.rate)
+    await session.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("scripts", nargs="*", metavar="|".join(SCRIPTS))
+    parser.add_argument("--tokens", type=int, default=30_000)
+    parser.add_argument("--rate", type=int, default=300)
+    options = parser.parse_args()
+    collect_on_this_thread(application := QApplication([]))
+    with tempfile.TemporaryDirectory() as home, qasync.QEventLoop(application) as loop:
+        os.environ["MIDTHOUGHT_HOME"] = home
+        loop.run_until_complete(run(options))
+
+
+if __name__ == "__main__":
+    main()

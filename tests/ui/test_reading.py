@@ -1,0 +1,182 @@
+"""Rendered replies in the real window."""
+
+import random
+
+import pytest
+from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, QUrl, Slot
+from PySide6.QtGui import QDesktopServices, QGuiApplication, QMouseEvent
+from PySide6.QtWidgets import QApplication, QPushButton
+
+from app.chat.reply import Author
+from tests.ui.driver import tinted
+from tests.ui.reading.support import (
+    SAMPLE,
+    await_formulas,
+    click,
+    grow,
+    lay_out,
+    point_at,
+    random_markdown,
+    show,
+)
+from ui.reading.formulas import OBJECT
+
+CODE = "Run:\n\n```python\ndef f():\n\n    return '🙂' if x else 1\n```"
+
+
+def copied(box):
+    box.copy()
+    return QGuiApplication.clipboard().text()
+
+
+def colours(box, text):
+    """The coloured pieces of the line that has some text."""
+    block = box.document().find(text).block()
+    units = block.text().encode("utf-16-le")
+    return {
+        units[2 * r.start : 2 * (r.start + r.length)].decode(
+            "utf-16-le"
+        ): r.format.foreground().color()
+        for r in block.layout().formats()
+    }
+
+
+def test_markup_is_rendered_and_the_text_stays_the_source(empty):
+    box = show(empty, SAMPLE)
+    await_formulas(empty)
+    shown = box.toPlainText()
+    assert shown.count(OBJECT) == 8
+    assert shown.startswith(f"Solving a quadratic\nFor {OBJECT} with {OBJECT}, the roots are")
+    assert "<b>is not HTML</b>, ![logo](https://example.org/logo.png)" in shown
+    assert r"\(\nosuchcommand{x}\)" in shown
+    assert box.document().find("Babylon").charFormat().fontWeight() > 500
+    assert box.document().find("62.7%").currentTable().rows() == 3
+    assert (box.text, box.horizontalScrollBar().maximum()) == (SAMPLE, 0)
+
+
+def test_a_copied_selection_has_markers_tabs_and_latex(empty):
+    box = show(
+        empty, "## So\n\n1. **Take** \\(x^2\\)\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```c\nx;\n```"
+    )
+    await_formulas(empty)
+    box.selectAll()
+    assert copied(box) == "So\n\n1. Take \\(x^2\\)\n\na\tb\n1\t2\n\nx;"
+    empty.select(box, "ak")
+    assert copied(box) == "ak"
+
+
+def test_code_is_coloured_for_the_theme_and_copied_by_keyboard(empty):
+    box = show(empty, CODE)
+    empty.until(lambda: colours(box, "return"))
+    light = colours(box, "return")
+    assert list(light) == ["return", "'🙂'", "if", "else", "1"]
+    box.setFocus()
+    empty.press("Tab")
+    assert QApplication.focusWidget().accessibleName() == "Copy code"
+    empty.press("Space")
+    assert QGuiApplication.clipboard().text() == "def f():\n\n    return '🙂' if x else 1"
+
+    height = box.height()
+    empty.window.theme.choose(Qt.ColorScheme.Dark)
+    empty.window.theme.set_zoom(1.5)
+    empty.until(lambda: colours(box, "return") not in ({}, light))
+    lay_out()
+    assert colours(box, "return")["if"].lightness() > light["if"].lightness()
+    assert box.height() > 1.3 * height
+    [button] = [child for child in box.findChildren(QPushButton) if child.isVisible()]
+    assert abs(button.geometry().center().y() - point_at(box, "python").y()) < 5
+
+
+def test_a_link_shows_its_target_and_opens_only_on_a_click(empty):
+    opened = []
+
+    class Browser(QObject):
+        @Slot(QUrl)
+        def open(self, url):
+            opened.append(url.toString())
+
+    QDesktopServices.setUrlHandler("https", Browser(empty.window), "open")
+    box = show(empty, "See [bank.example](https://other.example/x) now.")
+    place, none = point_at(box, "ank").toPointF(), Qt.MouseButton.NoButton
+    hover = QMouseEvent(
+        QEvent.Type.MouseMove, place, place, none, none, Qt.KeyboardModifier.NoModifier
+    )
+    QApplication.sendEvent(box.viewport(), hover)
+    assert box.viewport().toolTip() == "https://other.example/x"
+    click(empty, box, "now")
+    assert opened == []
+    click(empty, box, "ank")
+    QDesktopServices.unsetUrlHandler("https")
+    assert opened == ["https://other.example/x"]
+
+
+def test_tints_and_matches_lie_on_the_rendered_text(empty):
+    box = show(empty, "# 🙂 A **bold** word", author=Author.USER)
+    grow(empty, " and \\(x\\)\n\n| a | bold |\n|-|-|")
+    first, last = box.text.index("bold"), box.text.rindex("bold")
+    box.show_matches([(first - 2, first + 6), (last, last + 4)], None)
+    await_formulas(empty)
+    assert tinted(box) == ["🙂 A bold word", "bold", "bold"]
+    assert box.rect_of(last).top() > box.rect_of(first).bottom()
+
+
+def test_a_wide_table_scrolls_instead_of_breaking_words(empty):
+    box = show(empty, "| Recommendation " * 12 + "|\n" + "|-" * 12 + "|")
+    assert box.document().find("Recommendation").block().layout().lineCount() == 1
+    assert box.horizontalScrollBar().isVisible()
+    assert box.viewport().height() >= box.document().size().height()
+
+
+def test_right_to_left_text_is_on_the_right(empty):
+    box, message = show(empty, "left\n\n- שלום"), empty.composer.message
+    empty.type(message, "שלום")
+    assert box.rect_of(0).left() < 20
+    assert box.width() - 60 < point_at(box, "ש").x() < box.width() - 30
+    assert message.rect_of(0).left() > message.width() - 20
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_streamed_reply_equals_one_that_is_opened_later(empty, seed):
+    rng = random.Random(seed)
+    text = random_markdown(rng, pieces=350) if seed else SAMPLE
+    streamed, done = show(empty, ""), 0
+    while done < len(text):
+        grow(empty, text[done : (done := done + rng.randint(1, 12))])
+        QApplication.processEvents()
+    await_formulas(empty)
+    expected = streamed.toHtml(), streamed.document().size()
+    whole = show(empty, text)
+    await_formulas(empty)
+    assert (whole.toHtml(), whole.document().size()) == expected
+
+
+def test_a_selection_and_a_scrolled_pane_hold_while_markup_arrives(empty):
+    box = show(empty, "A **bold wor", reasoning="line\n\n" * 80)
+    empty.select(box, "bold")
+    grow(empty, "d** and a table\n\n| a |\n|-|\n| b |")
+    assert (copied(box), box.toPlainText()[:11]) == ("bold", "A bold word")
+
+    bar = empty.reasoning.verticalScrollBar()
+    assert bar.value() == bar.maximum() > 0
+    bar.triggerAction(bar.SliderAction.SliderPageStepSub)
+    place, end = bar.value(), bar.maximum()
+    empty.reasoning.show_text(empty.reasoning.text + "more\n\n" * 9)
+    lay_out()
+    assert (bar.value(), bar.maximum() > end) == (place, True)
+
+
+def test_a_long_reply_is_written_over_several_frames(empty):
+    box = show(empty, "")
+    grow(empty, "word " * 20_001 + "**end**")
+    assert len(box.toPlainText()) < 10_000
+    assert box.rect_of(len(box.text) - 3).top() > 5_000
+    assert box.toPlainText().endswith("word end")
+
+
+def test_pasted_files_are_not_text(empty, tmp_path):
+    message, data, files = empty.composer.message, QMimeData(), []
+    data.setUrls([QUrl.fromLocalFile(tmp_path / "notes.txt")])
+    (tmp_path / "notes.txt").write_text("notes")
+    message.files_dropped.connect(files.extend)
+    message.insertFromMimeData(data)
+    assert (files, message.text) == ([tmp_path / "notes.txt"], "")

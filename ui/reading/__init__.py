@@ -1,0 +1,1 @@
+"""Replies as rendered Markdown: source text -> `Outline` -> lines -> `Page` -> `MarkdownBox`."""

@@ -1,0 +1,139 @@
+"""Blocks of code: their colours, and the buttons that copy them."""
+
+import time
+from bisect import bisect_left, bisect_right
+from functools import partial
+from itertools import groupby, islice, takewhile
+
+from PySide6.QtCore import QObject, QPoint, QTimer
+from PySide6.QtGui import QGuiApplication, QTextLayout
+from PySide6.QtWidgets import QPushButton, QTextEdit, QWidget
+
+from ui.reading.crafts import PLAIN, classify
+from ui.reading.decorations import line_rect
+from ui.reading.lines import Kind, Line
+from ui.reading.page import Page
+from ui.reading.workshop import workshop
+from ui.text_box import utf16_length
+from ui.widgets import button
+
+MAX_BUTTONS = 200
+_LINES_A_STEP = 80
+_REST = 4
+"""While code streams, the lexer rests this many times as long as it works: the model needs CPU."""
+_CONFIRMATION_MS = 1_500
+
+
+class CodeBlocks(QObject):
+    def __init__(self, box: QTextEdit, page: Page) -> None:
+        super().__init__(box)
+        self._box, self._page = box, page
+        self._titles: list[int] = []
+        """The numbers of the lines that begin a block."""
+        self._buttons: list[QPushButton] = []
+        self._stale: set[int] = set()
+        self._applied: dict[int, tuple[Line, str]] = {}
+        self._busy = False
+
+    def notice_change(self, first: int) -> None:
+        """Lines from that one on have been written."""
+        lines = self._page.lines
+        del self._titles[bisect_left(self._titles, first) :]
+        self._titles += [
+            n for n in range(first, len(lines)) if lines[n].shape.kind is Kind.CODE_TITLE
+        ]
+        reaches_back = first < len(lines) and lines[first].shape.is_code
+        self._stale.update(self._titles[max(0, bisect_right(self._titles, first) - reaches_back) :])
+        self._count_buttons(min(len(self._titles), MAX_BUTTONS))
+        self._order_colours()
+
+    def place_buttons(self) -> None:
+        """A change moves everything below it, so the first button that is in place ends the job."""
+        for title, copy in reversed(list(zip(self._titles, self._buttons, strict=False))):
+            line, size = line_rect(self._box, self._page, title), copy.sizeHint()
+            left = line.right() - size.width() - 3
+            place = QPoint(round(left), round(line.center().y() - size.height() / 2) - 1)
+            if place == copy.pos() and not copy.isHidden():
+                return
+            copy.setGeometry(place.x(), place.y(), size.width(), size.height())
+            copy.show()
+
+    def close(self) -> None:
+        self._count_buttons(0)
+        self._titles.clear()
+        self.deleteLater()
+
+    def _lines_of(self, title: int) -> list[Line]:
+        below = islice(self._page.lines, title + 1, None)
+        return list(takewhile(lambda line: line.shape.kind is Kind.CODE, below))
+
+    def _count_buttons(self, count: int) -> None:
+        while len(self._buttons) > count:
+            self._buttons[-1].hide()
+            self._buttons.pop().deleteLater()
+        while len(self._buttons) < count:
+            copy = button("Copy", partial(self._copy, len(self._buttons)), "copy")
+            copy.setAccessibleName("Copy code")
+            copy.setParent(self._box.viewport())
+            QWidget.setTabOrder(self._buttons[-1] if self._buttons else self._box, copy)
+            self._buttons.append(copy)
+
+    def _copy(self, number: int) -> None:
+        lines = self._lines_of(self._titles[number])
+        code = "".join("\n" * (not line.shape.continues) + line.text for line in lines)
+        QGuiApplication.clipboard().setText(code[1:])
+        copy = self._buttons[number]
+        copy.setText("Copied")
+        QTimer.singleShot(_CONFIRMATION_MS, copy, lambda: copy.setText("Copy"))
+
+    def _order_colours(self) -> None:
+        """One block at a time, and always the whole of it: a string can span any of its lines."""
+        while self._stale and not self._busy:
+            self._stale.remove(title := min(self._stale))
+            if title in self._titles and (words := self._page.lines[title].text.split()):
+                lines, self._busy = self._lines_of(title), True
+                job = partial(classify, words[0], "\n".join(line.text for line in lines))
+                workshop().order(job, self, partial(self._colour, title, lines, time.monotonic()))
+
+    def _colour(
+        self, title: int, lines: list[Line], began: float, letters: list[str] | None
+    ) -> None:
+        if title not in self._titles:
+            letters = None
+        coloured = enumerate(zip(lines, letters or [], strict=False), title + 1)
+        due = [(number, pair) for number, pair in coloured if self._applied.get(number) != pair]
+        rest = 0 if title not in self._stale else min(_REST * (time.monotonic() - began), 1)
+        self._apply(due, round(1000 * rest))
+
+    def _apply(self, due: list[tuple[int, tuple[Line, str]]], rest_ms: int) -> None:
+        page = self._page
+        with page.one_change():
+            for number, (line, letters) in due[:_LINES_A_STEP] if self._titles else ():
+                if number < len(page.lines) and page.lines[number].start == line.start:
+                    self._applied[number] = line, letters
+                    block = page.block(number)
+                    block.layout().setFormats(self._ranges(line.text, letters))
+                    page.document.markContentsDirty(block.position(), block.length())
+        if due[_LINES_A_STEP:]:
+            QTimer.singleShot(0, self, partial(self._apply, due[_LINES_A_STEP:], rest_ms))
+        else:
+            QTimer.singleShot(rest_ms, self, self._resume)
+
+    def _resume(self) -> None:
+        self._busy = False
+        self._order_colours()
+
+    def _ranges(self, text: str, letters: str) -> list[QTextLayout.FormatRange]:
+        ranges, index, position = [], 0, 0
+        for letter, group in groupby(letters):
+            size = len(list(group))
+            length = utf16_length(text[index : index + size])
+            if letter != PLAIN:
+                ranges.append(span := QTextLayout.FormatRange())
+                span.start, span.length, span.format = (
+                    position,
+                    length,
+                    self._page.style.code(letter),
+                )
+            index, position = index + size, position + length
+        return ranges

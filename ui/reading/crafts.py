@@ -1,0 +1,62 @@
+"""The slow jobs, which run in the workshop's process. Only that one imports their libraries."""
+
+import re
+from typing import NamedTuple
+
+EM = 100
+"""The font size that formulas are typeset in."""
+INK = "#010203"
+"""Stands for the colour of the text around a formula."""
+PLAIN = " "
+TOKEN_TYPES = {
+    # letter: Pygments' token types. The first that fits counts.
+    "c": ("Comment",),
+    "s": ("Literal.String", "Generic.Inserted"),
+    "n": ("Literal", "Keyword.Constant", "Name.Constant", "Name.Attribute"),
+    "t": ("Keyword.Type", "Name.Builtin", "Name.Class", "Name.Exception", "Name.Decorator"),
+    "k": ("Keyword", "Operator.Word", "Generic.Deleted"),
+    "f": ("Name.Function", "Name.Tag", "Generic.Heading", "Generic.Subheading"),
+}
+
+
+class Drawing(NamedTuple):
+    svg: str
+    width: float
+    ascent: float
+    descent: float
+
+
+def typeset(latex: str, display: bool) -> Drawing | None:
+    from ziamath.config import config
+    from ziamath.zmath import Latex
+
+    config.svg2 = False  # Qt reads SVG Tiny.
+    config.math.color = INK
+    # ziamath draws these two over their neighbours.
+    latex = re.sub(r"\\tag\*?{(.*?)}", r"\\qquad\\text{(\1)}", latex).replace("\\!", " ")
+    formula = Latex(latex, size=EM, inline=not display, margin=4)
+    # An unknown command would be drawn by its name, and a missing character as a box.
+    text = "".join(formula.mathml.itertext())
+    if "\\" in text or any(formula.font.glyphindex(c) == 0 for c in text if c.isalpha()):
+        return None
+    picture = formula.svgxml()
+    _, top, width, height = map(float, picture.attrib["viewBox"].split())
+    return Drawing(formula.svg(), width, -top, height + top)
+
+
+def classify(language: str, code: str) -> list[str]:
+    """For each line of code, a letter for each of its characters."""
+    from pygments.lexers import get_lexer_by_name
+    from pygments.token import is_token_subtype, string_to_tokentype
+
+    kinds = [(string_to_tokentype(name), c) for c, names in TOKEN_TYPES.items() for name in names]
+    lexer = get_lexer_by_name(language, stripnl=False)
+    letters = "".join(
+        next((letter for kind, letter in kinds if is_token_subtype(token, kind)), PLAIN) * len(text)
+        for token, text in lexer.get_tokens(code)
+    )
+    lines, start = [], 0
+    for line in code.split("\n"):
+        lines.append(letters[start : start + len(line)])
+        start += len(line) + 1
+    return lines

@@ -1,0 +1,98 @@
+"""What is painted behind and beside the text: code backgrounds, bullets, quote bars and rules."""
+
+from itertools import groupby
+
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QTextEdit
+
+from ui.reading.lines import Kind, Line
+from ui.reading.page import Page
+from ui.theme import colour
+
+_RADIUS = 7
+_BAR_WIDTH = 3
+
+
+def line_rect(box: QTextEdit, page: Page, number: int) -> QRectF:
+    """In the viewport, and as wide as the page."""
+    rect = page.document.documentLayout().blockBoundingRect(page.block(number))
+    margins = page.document.rootFrame().frameFormat()
+    rect.setLeft(margins.leftMargin())
+    rect.setRight(box.viewport().width() - margins.rightMargin())
+    return rect.translated(-box.horizontalScrollBar().value(), -box.verticalScrollBar().value())
+
+
+def decorate(box: QTextEdit, page: Page, exposed: QRect) -> None:
+    first, last = (
+        page.line_at(box.cursorForPosition(QPoint(0, y)).position())
+        for y in (exposed.top(), exposed.bottom())
+    )
+    # A line more on each side puts the ends of a background that goes on out of sight.
+    numbers = range(max(0, first - 2), min(last + 3, len(page.lines)))
+    with QPainter(box.viewport()) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        decorator = _Decorator(box, page, painter)
+        for is_code, group in groupby(numbers, lambda number: page.lines[number].shape.is_code):
+            if is_code:
+                decorator.code(list(group))
+        for number in numbers:
+            decorator.line(number)
+
+
+class _Decorator:
+    def __init__(self, box: QTextEdit, page: Page, painter: QPainter) -> None:
+        self._box, self._page, self._painter, self._style = box, page, painter, page.style
+        self._step = page.style.em / 2
+
+    def code(self, numbers: list[int]) -> None:
+        lines = self._page.lines
+        titles = [n for n in numbers[1:] if lines[n].shape.kind is Kind.CODE_TITLE]
+        self._painter.setPen(Qt.PenStyle.NoPen)
+        self._painter.setBrush(colour("code_back", self._style.dark))
+        for first, end in zip([numbers[0], *titles], [*titles, numbers[-1] + 1], strict=True):
+            rect, padding = self._rect(first) | self._rect(end - 1), self._style.padding / 2
+            rect.adjust(lines[first].shape.indent * self._step, -padding, 0, padding)
+            self._painter.drawRoundedRect(rect, _RADIUS, _RADIUS)
+
+    def line(self, number: int) -> None:
+        line = self._page.lines[number]
+        shape = line.shape
+        if shape.column or not (shape.marker or shape.bars or shape.kind is Kind.RULE):
+            return
+        rect, edge = self._rect(number), colour("edge", self._style.dark)
+        if shape.kind is Kind.RULE:
+            left, top = rect.left() + shape.indent * self._step, round(rect.center().y()) - 2
+            self._painter.fillRect(QRectF(left, top, rect.right() - left, 1), edge)
+        for indent in shape.bars:
+            below = self._page.lines[number + 1 + max(0, shape.columns - 1) :][:1]
+            goes_on = below and indent in below[0].shape.bars
+            bottom = self._rect(number + max(1, shape.columns)).top() if goes_on else rect.bottom()
+            bar = QRectF(
+                self._beside(number, rect, indent * self._step, _BAR_WIDTH),
+                rect.top(),
+                _BAR_WIDTH,
+                bottom - rect.top(),
+            )
+            self._painter.fillRect(bar.toAlignedRect(), edge)
+        if shape.marker:
+            self._marker(number, line, rect)
+
+    def _marker(self, number: int, line: Line, rect: QRectF) -> None:
+        marker, block = line.shape.marker, self._page.block(number)
+        if block.textDirection() is Qt.LayoutDirection.RightToLeft and marker[0].isdigit():
+            marker = f"\u200f{marker}"
+        width = self._box.fontMetrics().horizontalAdvance(marker)
+        left = self._beside(number, rect, (line.shape.indent - 1) * self._step - width, width)
+        text = block.layout().lineAt(0)
+        self._painter.setPen(colour("muted", self._style.dark))
+        self._painter.drawText(QPointF(left, rect.top() + text.ascent()), marker)
+
+    def _beside(self, number: int, rect: QRectF, inset: float, width: float) -> float:
+        """The left of something that is inset from the side on which a line starts."""
+        if self._page.block(number).textDirection() is Qt.LayoutDirection.RightToLeft:
+            return rect.right() - inset - width
+        return rect.left() + inset
+
+    def _rect(self, number: int) -> QRectF:
+        return line_rect(self._box, self._page, number)

@@ -1,0 +1,246 @@
+"""Keeps a text document in step with a list of lines, and maps between it and the source."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from PySide6.QtGui import QTextBlock, QTextCharFormat, QTextCursor, QTextDocument, QTextTable
+
+from ui.reading.formulas import OBJECT, Formula, Formulas
+from ui.reading.lines import LINE_BREAK, Kind, Line, Look, Shape
+from ui.reading.style import Style
+from ui.reading.tables import Table
+from ui.text_box import spaced_lines, utf16_length, utf16_prefix
+
+_KEEP = QTextCursor.MoveMode.KeepAnchor
+_CELLS_IN_A_TABLE = 240
+"""Qt lays out a whole table for any change in it, so a longer one is made of several."""
+
+
+class Page:
+    """All lines but cells are paragraphs of the root frame, where Qt redoes only what changes."""
+
+    def __init__(self, document: QTextDocument, formulas: Formulas, style: Style) -> None:
+        self.document, self.style = document, style
+        self.lines: list[Line] = []
+        self._formulas = formulas
+        self._shown: list[Line] = []
+        """The lines, with one character for each formula that has been typeset."""
+        self._blocks: list[int] = []
+        """Each line's block number. Qt adds empty blocks around tables."""
+        self._tables: dict[int, Table] = {}
+        """By first line. Within an edit block, a cursor cannot tell which table it is in."""
+        self._awaited = defaultdict[Formula, set[int]](set)
+        document.setIndentWidth(style.em / 2)
+
+    # Writing
+
+    def replace_from(self, first: int, lines: Sequence[Line]) -> int:
+        """Touches only what differs, and returns the number of the first such line."""
+        changed = first + len(lines)
+        with self.one_change():
+            for number, line in enumerate(lines, first):
+                if number < len(self.lines) and line == self.lines[number]:
+                    continue
+                changed = min(changed, number)
+                if number < len(self.lines) and line.shape == self.lines[number].shape:
+                    self.lines[number] = line
+                    self._rewrite(number)
+                else:
+                    self._truncate(number)
+                    self._append(line)
+            self._truncate(first + len(lines))
+            self._measure_tables(changed, len(self.lines))
+        return changed
+
+    def show_formula(self, formula: Formula) -> int:
+        """Puts it in place of its source, and returns the number of the first line that has it."""
+        numbers = [n for n in self._awaited.pop(formula, ()) if n < len(self.lines)]
+        with self.one_change():
+            for number in numbers:
+                self._rewrite(number)
+                self._measure_tables(number, number + 1)
+        return min(numbers, default=len(self.lines))
+
+    def fit_tables(self) -> None:
+        if self._tables:
+            with self.one_change():
+                for table in self._tables.values():
+                    table.fit(self._room)
+
+    @property
+    def _room(self) -> float:
+        return self.document.textWidth() - self.document.rootFrame().frameFormat().rightMargin()
+
+    def _measure_tables(self, start: int, end: int) -> None:
+        for first, table in reversed(self._tables.items()):
+            after = first + table.frame.rows() * table.frame.columns()
+            if after < start:
+                return
+            if first < end:
+                table.measure(self._shown[first:after], self.style, self._formulas)
+                table.fit(self._room)
+
+    @contextmanager
+    def one_change(self) -> Iterator[None]:
+        """Qt lays out once, at the end."""
+        # A change in the middle of Qt's lazy layout would leave the rest of it undone for good.
+        self.document.documentLayout().documentSize()
+        cursor = QTextCursor(self.document)
+        cursor.beginEditBlock()
+        try:
+            yield
+        finally:
+            cursor.endEditBlock()
+
+    def _append(self, line: Line) -> None:
+        shape, above = line.shape, self.lines[-1].shape if self.lines else None
+        cursor = QTextCursor(self.document.lastBlock())
+        cursor.movePosition(QTextCursor.MoveOperation.End)
+        if shape.columns:
+            cursor = self._next_cell(cursor, shape, above)
+        elif above:
+            cursor.insertBlock()
+        self._format(cursor, shape, len(self.lines))
+        self.lines.append(line)
+        self._blocks.append(cursor.blockNumber())
+        self._shown.append(self._write(cursor, len(self.lines) - 1))
+
+    def _format(self, cursor: QTextCursor, shape: Shape, number: int) -> None:
+        above = self.lines[number - 1].shape if number > 0 else None
+        cursor.setBlockFormat(self.style.paragraph(shape, above))
+        if not shape.columns:  # A cell's own format is kept there.
+            cursor.setBlockCharFormat(self.style.text(shape.kind, shape.level, Look.PLAIN))
+
+    def _next_cell(self, end: QTextCursor, shape: Shape, above: Shape | None) -> QTextCursor:
+        if shape.column == 0:
+            goes_on = shape.kind is Kind.CELL and above and above.columns == shape.columns
+            if goes_on and self._table.rows() * shape.columns < _CELLS_IN_A_TABLE:
+                self._table.appendRows(1)
+            else:
+                if above and not above.columns and not self.lines[-1].runs:
+                    end.insertBlock(
+                        spaced_lines()
+                    )  # Qt hides an empty block on either side of a table.
+                table = end.insertTable(1, shape.columns, self.style.table(shape, above))
+                self._tables[len(self.lines)] = Table(table)
+        cell = self._table.cellAt(self._table.rows() - 1, shape.column)
+        cell.setFormat(self.style.cell(shape))
+        return cell.firstCursorPosition()
+
+    @property
+    def _table(self) -> QTextTable:
+        return next(reversed(self._tables.values())).frame
+
+    def _truncate(self, count: int) -> None:
+        if count >= len(self.lines):
+            return
+        # Rows go as a whole, so the cells before the first that differs are written again.
+        row = self.lines[count - self.lines[count].shape.column : count]
+        count -= len(row)
+        self._tables = {first: table for first, table in self._tables.items() if first < count}
+        cursor = QTextCursor(self.block(count - 1)) if count else QTextCursor(self.document)
+        in_table = count and self.lines[count - 1].shape.columns
+        if in_table:
+            rows = self._table.cellAt(cursor).row() + 1
+            self._table.removeRows(rows, self._table.rows() - rows)
+            cursor.setPosition(self._table.lastPosition() + 1)
+        elif count:
+            cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock)
+        cursor.movePosition(QTextCursor.MoveOperation.End, _KEEP)
+        cursor.removeSelectedText()
+        del self.lines[count:], self._shown[count:], self._blocks[count:]
+        # An empty block takes on the format of the one that is merged into it.
+        if in_table or not count:
+            self._format(cursor, Shape(), 0)
+        else:
+            self._format(cursor, self.lines[-1].shape, count - 1)
+        for line in row:
+            self._append(line)
+
+    def _rewrite(self, number: int) -> None:
+        cursor = QTextCursor(self.block(number))
+        cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock, _KEEP)
+        cursor.removeSelectedText()
+        self._shown[number] = self._write(cursor, number)
+
+    def _write(self, cursor: QTextCursor, number: int) -> Line:
+        line, shown = self.lines[number], []
+        for run in line.runs:
+            style = self.style.text(line.shape.kind, line.shape.level, run.look)
+            if Look.FORMULA in run.look:
+                formula = run.target, line.shape.kind is Kind.FORMULA
+                if drawn := self._formulas.format(formula):
+                    run, style = run._replace(text=OBJECT), QTextCharFormat(style)
+                    style.merge(drawn)
+                else:
+                    self._awaited[formula].add(number)
+            cursor.insertText(run.text, style)
+            shown.append(run)
+        return line._replace(runs=tuple(shown))
+
+    # The map. An index counts characters of the source, a position UTF-16 units of the document.
+
+    def block(self, number: int) -> QTextBlock:
+        return self.document.findBlockByNumber(self._blocks[number])
+
+    def line_at(self, position: int) -> int:
+        return max(
+            0, bisect_right(self._blocks, self.document.findBlock(position).blockNumber()) - 1
+        )
+
+    def position(self, index: int, leading: bool) -> int:
+        """If the index is hidden, `leading` goes on to the text after it, and else back."""
+        if not self.lines:
+            return 0
+        find = bisect_right if leading else bisect_left
+        number = max(0, find(self.lines, index, key=lambda line: line.start) - 1)
+        if number + 1 < len(self.lines) and index > self.lines[number].end:
+            number += leading or index == self.lines[number + 1].start
+        line = self._shown[number]
+        before = line.text[: line.offset_of(index, round_up=not leading)]
+        return self.block(number).position() + utf16_length(before)
+
+    def index(self, position: int, leading: bool) -> int:
+        """The reverse. Where markup is hidden, `leading` picks the side of the text after it."""
+        if not self.lines:
+            return 0
+        line, offset = self._locate(position)
+        return line.index_at(offset, leading)
+
+    def caret_index(self, position: int) -> int:
+        """Where typing goes: with the text before it, but after markup that ends the line."""
+        if not self.lines:
+            return 0
+        line, offset = self._locate(position)
+        return line.end if offset == len(line.text) else line.index_at(offset, leading=False)
+
+    def link_at(self, position: int) -> str:
+        index = self.index(position, leading=True)
+        for run in self.lines[self.line_at(position)].runs if self.lines else ():
+            if run.start <= index < run.end and Look.FORMULA not in run.look:
+                return run.target
+        return ""
+
+    def _locate(self, position: int) -> tuple[Line, int]:
+        number = self.line_at(position)
+        line, units = self._shown[number], position - self.block(number).position()
+        return line, len(utf16_prefix(line.text, max(0, units)))
+
+    def text_between(self, start: int, end: int) -> str:
+        """Between two positions, with list markers, tabs between cells, and formulas as LaTeX."""
+        first, last = self.line_at(start), self.line_at(end)
+        start, end = self.index(start, leading=True), self.index(end, leading=False)
+        parts = []
+        for number, line in enumerate(self.lines[first : last + 1], first):
+            shape = line.shape
+            if shape.kind is Kind.CODE_TITLE and first < last:
+                parts.append("\n" * (shape.spaced and number > first))
+                continue
+            if parts and not shape.continues and any(parts):
+                parts.append("\t" if shape.column else "\n" * (1 + shape.spaced))
+            if shape.marker and first < last and start <= line.start:
+                parts.append(f"{' ' * max(0, shape.indent - 4)}{shape.marker} ")
+            parts.append(line.text[line.offset_of(start) : line.offset_of(end, round_up=True)])
+        return "".join(parts).replace(LINE_BREAK, "\n")
