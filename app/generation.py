@@ -1,22 +1,27 @@
 """Generates one reply: requests to the engine, chained wherever the app steps in."""
 
-import secrets
+from __future__ import annotations
+
+import random
 import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from threading import Event
+from typing import TYPE_CHECKING
 
 from app.chat import edits
 from app.chat.reply import Channel, Ending, Growth, Phase, Record, Reply, Stop, Token
 from app.chat.tree import History
 from app.engine.interface import Progress, Request, Sampled
 from app.errors import StoppedError, UserError
-from app.formats.dialect import Dialect
-from app.formats.splitter import Splitter
 from app.model import Model
 from app.opening import Opening, whole
 from app.settings import MAX_SEED, Settings
+
+if TYPE_CHECKING:
+    from app.formats.dialect import Dialect
+    from app.formats.splitter import Splitter
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Generation:
         self._started = time.perf_counter()
         self._model, self._settings = model, settings
         self._sampling = settings.sampling(model.recommended)
-        seeds = (seed, settings.seed, secrets.randbelow(MAX_SEED + 1))
+        seeds = (seed, settings.seed, random.SystemRandom().randint(0, MAX_SEED))
         self._seed = next(seed for seed in seeds if seed is not None)
         self._dialect = model.dialect(settings)
         start = open(model, self._dialect, history, draft)

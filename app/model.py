@@ -1,4 +1,10 @@
-"""A model that is ready to reply."""
+"""A model that is ready to reply.
+
+The engine and the formats are imported late. The window's start does not wait for them, and a
+broken engine raises `UserError` when it is.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,13 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from app.chat.notices import Notice
 from app.engine.interface import Engine, Progress
-from app.formats.dialect import Dialect
-from app.formats.sandbox import sandbox
-from app.formats.tokenizer import Tokenizer
 from app.settings import Settings
 
 if TYPE_CHECKING:
     from app.engine.model_file import ModelFile
+    from app.formats.dialect import Dialect
+    from app.formats.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class Model:
     engine: Engine
 
     def dialect(self, settings: Settings) -> Dialect:
+        from app.formats.dialect import Dialect
+
         return Dialect(self.template, self.tokenizer, settings)
 
     def cautions(self, settings: Settings) -> list[Notice]:
@@ -41,10 +48,9 @@ class Model:
         return notices
 
 
-# The engine is imported late: that takes a while, and raises `UserError` if it is broken.
+def open_file(path: Path) -> ModelFile:
+    from app.formats.sandbox import sandbox
 
-
-def open_file(path: Path) -> "ModelFile":
     sandbox.start()
     from app.engine.model_file import open_model_file
 
@@ -52,7 +58,7 @@ def open_file(path: Path) -> "ModelFile":
 
 
 def load(
-    file: "ModelFile", settings: Settings, report: Callable[[Progress], None], stop: Event
+    file: ModelFile, settings: Settings, report: Callable[[Progress], None], stop: Event
 ) -> Model:
     from app.engine.loading import load_engine
 

@@ -1,15 +1,20 @@
 """The prompt that a reply starts from, and which earlier turns the context has room for."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from app.chat.message import Message
 from app.chat.reply import Channel, Reply
 from app.chat.tree import History, Turn
-from app.formats.dialect import Dialect
-from app.formats.prompt import Prompt, Tokenized
 from app.model import Model
+
+if TYPE_CHECKING:
+    from app.formats.dialect import Dialect
+    from app.formats.prompt import Prompt, Tokenized
 
 _REPLY_SHARE = 1 / 8
 """Of the context: turns are left out once less than this would be free for the reply."""

@@ -50,24 +50,27 @@ QUERIES = {
 }
 
 BARE = """
-import os
-from PySide6.QtWidgets import QApplication, QMainWindow
+import os, sys
+from PySide6.QtWidgets import QApplication, QMainWindow, QTextEdit
+from PySide6.QtCore import QEvent
 class Window(QMainWindow):
     def paintEvent(self, event):
         application.postEvent(self, QEvent(QEvent.Type.User))
     def customEvent(self, event):
         print(flush=True)
         os._exit(0)
-from PySide6.QtCore import QEvent
 application = QApplication([])
 window = Window()
+# MORE
 window.resize(1280, 840)
 window.show()
 application.exec()
 """
+TEXT_BOX = BARE.replace("# MORE", "window.setCentralWidget(QTextEdit('Text'))")
 OURS = """
-import os, sys
+import gc, os
 from ui.main import main
+gc.disable()  # As main does before it imports the window.
 from PySide6.QtCore import QCoreApplication, QEvent, QObject
 from ui.window import Window
 class Watcher(QObject):
@@ -128,13 +131,14 @@ def start_time(program: str) -> float:
 
 
 def measure_start(folder: Path) -> None:
-    pairs = []
+    runs = []
     for _ in range(RUNS):
         remember(folder, name_of(resources.SAMPLE_THINK))
-        pairs.append((start_time(BARE), start_time(OURS)))
-    bare, ours = map(median, zip(*pairs, strict=True))
-    print(f"Start, to the list of chats: {ours * 1000:.0f} ms", end="")
-    print(f", {ours / bare:.2f}x a bare window's {bare * 1000:.0f} ms")
+        runs.append([start_time(program) * 1000 for program in (OURS, TEXT_BOX, BARE)])
+    ours, text_box, bare = map(median, zip(*runs, strict=True))
+    print(f"Start, to the list of chats: {ours:.0f} ms")
+    print(f"  {ours / text_box:.2f}x a window with one text box, {text_box:.0f} ms")
+    print(f"  {ours / bare:.2f}x an empty window, {bare:.0f} ms")
 
 
 def measure_memory(folder: Path) -> None:
@@ -198,6 +202,7 @@ def measure_in_window() -> None:
 
 def main(folder: Path) -> None:
     os.environ["MIDTHOUGHT_HOME"] = str(folder)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     folder.mkdir(exist_ok=True)
     with closing(Store.open(folder, writing=True)) as store:
         if not store.entries():

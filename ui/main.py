@@ -4,18 +4,22 @@ The template sandbox's child process imports this module again, so Qt is importe
 """
 
 import argparse
-import multiprocessing
+import gc
 import signal
 import sys
 from pathlib import Path
 
 
 def main() -> int:
-    multiprocessing.freeze_support()
+    if getattr(sys, "frozen", False):
+        import multiprocessing
+
+        multiprocessing.freeze_support()
     parser = argparse.ArgumentParser(prog="midthought", description="Open the Midthought window.")
     parser.add_argument("model", nargs="?", type=Path, help="A GGUF file to load.")
     options = parser.parse_args()
 
+    gc.disable()  # `ui.collector` takes over.
     import asyncio
 
     import qasync
@@ -33,8 +37,9 @@ def main() -> int:
         window = Window(session)
         closed = asyncio.Event()
         window.closed.connect(closed.set)
+        window.appeared.connect(lambda: application.setWindowIcon(QIcon(str(resources.ICON))))
+        window.appeared.connect(lambda: session.start(options.model))
         window.show()
-        session.start(options.model)
         await closed.wait()
         await session.close()
         return 0
@@ -43,7 +48,6 @@ def main() -> int:
     application = QApplication(sys.argv[:1])
     collect_on_this_thread(application)
     application.setApplicationName("Midthought")
-    application.setWindowIcon(QIcon(str(resources.ICON)))
     # The loop has to outlive the window, to stop the engine in good order.
     application.setQuitOnLastWindowClosed(False)
     with qasync.QEventLoop(application) as loop:

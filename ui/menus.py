@@ -14,6 +14,7 @@ from app.exchange.writing import Format
 from app.models.names import display_name
 from app.store.profile import path_of
 from ui import dialogs
+from ui.saved import SavedSystemPrompts
 from ui.transcript.commands import Command
 from ui.widgets import add_action as add
 from ui.widgets import literal
@@ -76,7 +77,7 @@ class Menus:
         add(menu, "&Send\tEnter", composer.send)
         self._stop = add(menu, "S&top", self._session.replies.stop, "Esc")
         add(menu, "&Attach files…", composer.choose_files, "Ctrl+U")
-        menu.addMenu(window.settings_form.system_prompt.menu)
+        menu.addMenu(SavedSystemPrompts(self._session, window))
         menu.addSeparator()
         for text, switch, shortcut in (
             ("&Prefill", composer.prefill_button, "Ctrl+P"),
@@ -143,8 +144,8 @@ class Menus:
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window
         add(menu, "&Chats", window.toggle_sidebar, "Ctrl+Shift+B")
-        add(menu, "&Settings", partial(window.toggle_inspector, window.settings_form), "Ctrl+,")
-        add(menu, "&Prompt", partial(window.toggle_inspector, window.prompt_view), "Ctrl+I")
+        add(menu, "&Settings", window.toggle_settings, "Ctrl+,")
+        add(menu, "&Prompt", window.toggle_prompt, "Ctrl+I")
         menu.addSeparator()
         add(menu, "Zoom &in", partial(window.zoom, 1), "Ctrl++; Ctrl+=")
         add(menu, "Zoom &out", partial(window.zoom, -1), "Ctrl+-")

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from ui import dialogs
 from ui.state.preferences import Preferences
+from ui.state.session import Session
 from ui.widgets import add_action, literal
 
 _Saved = TypeVar("_Saved")
@@ -70,3 +71,28 @@ class SavedMenu(QMenu, Generic[_Saved]):
         parent = self.parentWidget()
         assert parent is not None
         return parent.window()
+
+
+class SavedSystemPrompts(SavedMenu[str]):
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        chats = session.chats
+        super().__init__(
+            "Saved s&ystem prompts",
+            session.preferences,
+            "system_prompts",
+            lambda: chats.current.system,
+            chats.set_system,
+            parent,
+        )
+        self._defaults = QMenu("&New chats start with", self)
+
+    def fill(self) -> None:
+        super().fill()
+        self._defaults.clear()
+        saved, chosen = self.saved, self._preferences.profile.default_system_prompt
+        for name in ("", *saved):
+            choose = partial(self._preferences.remember, default_system_prompt=name)
+            is_chosen = name == (chosen if chosen in saved else "")
+            add_action(self._defaults, literal(name) or "None", choose, checked=is_chosen)
+        if saved:
+            self.addMenu(self._defaults)

@@ -1,16 +1,15 @@
-"""The main window: puts the parts together."""
+"""The main window: puts the parts together. Those that start closed are made on first use."""
 
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
+from PySide6.QtCore import QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QApplication,
     QMainWindow,
     QStackedWidget,
-    QTabWidget,
     QWidget,
 )
 
@@ -21,8 +20,6 @@ from ui import dialogs
 from ui.composer import Composer
 from ui.find_bar import FindBar
 from ui.header import Header
-from ui.inspector.prompt_view import PromptView
-from ui.inspector.settings_form import SettingsForm
 from ui.library.strip import DownloadStrip
 from ui.menus import Menus
 from ui.problems import News, Problems, StorageTrouble
@@ -36,6 +33,7 @@ from ui.welcome import SamplePrompts, Welcome
 from ui.widgets import column, panel, row
 
 if TYPE_CHECKING:
+    from ui.inspector.inspector import Inspector
     from ui.library.browser import ModelBrowser
 
 _SIZE = QSize(1280, 840)
@@ -46,6 +44,8 @@ _SMALLEST_CHAT = QSize(550, 560)
 
 
 class Window(QMainWindow):
+    appeared = Signal()
+    """It has been painted for the first time."""
     closed = Signal()
 
     def __init__(self, session: Session) -> None:
@@ -54,14 +54,9 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self.session, self._preferences = session, session.preferences
         profile = self._preferences.profile
-        self.theme = Theme(self, _scheme(profile.theme), profile.zoom)
         self.sidebar = Sidebar(session)
         self.transcript = Transcript(session)
-        self.header = Header(
-            session,
-            lambda: self.toggle_inspector(self.settings_form),
-            self.transcript.go_to_horizon,
-        )
+        self.header = Header(session, self.toggle_settings, self.transcript.go_to_horizon)
         self.find_bar = FindBar(session.finder, lambda: self.transcript.top_turn)
         self.storage_trouble, self.news = StorageTrouble(session), News(session)
         self.problems = Problems(session, self.override_template)
@@ -70,11 +65,13 @@ class Window(QMainWindow):
         self.download_strip.give_way_to(self.welcome.recommendation)
         self.composer = Composer(session)
         self.sample_prompts = SamplePrompts(session.models, self.composer.send_text)
-        self.settings_form = SettingsForm(session)
-        self.prompt_view = PromptView(session, self._next_request)
+        self._inspector: Inspector | None = None
+        self._is_painted = False
         self._may_lose_text = False
         self._lay_out()
         self._menus = Menus(self)
+        # Last, since under a style sheet each widget is styled again whenever it gets a new parent.
+        self.theme = Theme(self, _scheme(profile.theme), profile.zoom)
         self._connect()
         self._show_chat()
         self._fit_panels()
@@ -82,9 +79,18 @@ class Window(QMainWindow):
             self.resize(_SIZE.boundedTo(self.screen().availableSize()))
         self.composer.setFocus()
 
+    @property
+    def inspector(self) -> "Inspector":
+        if self._inspector is None:
+            from ui.inspector.inspector import Inspector
+
+            self._inspector = Inspector(self.session, self._next_request)
+            self._panels.addWidget(self._inspector)
+        return self._inspector
+
     @cached_property
     def model_browser(self) -> "ModelBrowser":
-        from ui.library.browser import ModelBrowser  # Most starts never need it.
+        from ui.library.browser import ModelBrowser
 
         browser = ModelBrowser(self.session.library, self.session.models.open, self)
         self.download_strip.give_way_to(browser)
@@ -101,14 +107,15 @@ class Window(QMainWindow):
         )
 
     def override_template(self) -> None:
-        if not self.settings_form.isVisible():
-            self.toggle_inspector(self.settings_form)
-        self.settings_form.reveal("template")
+        if not self.inspector.settings_form.isVisible():
+            self.toggle_settings()
+        self.inspector.settings_form.reveal("template")
 
-    def toggle_inspector(self, page: QWidget) -> None:
-        self._inspector.setVisible(not page.isVisible())
-        self._tabs.setCurrentWidget(page)
-        self._fit_panels()
+    def toggle_settings(self) -> None:
+        self._toggle_inspector(self.inspector.settings_form)
+
+    def toggle_prompt(self) -> None:
+        self._toggle_inspector(self.inspector.prompt_view)
 
     def toggle_sidebar(self) -> None:
         self._preferences.remember(sidebar=self.sidebar.isHidden())
@@ -129,6 +136,11 @@ class Window(QMainWindow):
         self.theme.set_zoom(round(self.theme.zoom + steps * _ZOOM_STEP, 1) if steps else 1.0)
         self._preferences.remember(zoom=self.theme.zoom)
         self._fit_panels()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._is_painted:
+            self._is_painted = True
+            QTimer.singleShot(0, self, self.appeared.emit)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -157,6 +169,11 @@ class Window(QMainWindow):
         self._preferences.remember(geometry=bytes(self.saveGeometry().data()))
         self.closed.emit()
 
+    def _toggle_inspector(self, page: QWidget) -> None:
+        self.inspector.setVisible(not page.isVisible())
+        self.inspector.tabs.setCurrentWidget(page)
+        self._fit_panels()
+
     def _quit_anyway(self) -> None:
         self._may_lose_text = True
         self.close()
@@ -172,12 +189,8 @@ class Window(QMainWindow):
         )
         chat.addWidget(self._pages, stretch=1)
         chat.addLayout(column(self.sample_prompts, self.composer, margins=(22, 6, 22, 16)))
-        self._tabs = QTabWidget()
-        self._tabs.addTab(self.settings_form, "Settings")
-        self._tabs.addTab(self.prompt_view, "Prompt")
-        self._inspector = panel(column(self._tabs, margins=(1, 0, 0, 0)), "inspector")
-        self._inspector.hide()
-        self.setCentralWidget(panel(row(self.sidebar, chat, self._inspector, spacing=0)))
+        self._panels = row(self.sidebar, chat, spacing=0)
+        self.setCentralWidget(panel(self._panels))
 
     def _connect(self) -> None:
         chats, models = self.session.chats, self.session.models
@@ -195,7 +208,8 @@ class Window(QMainWindow):
 
     def _refresh(self) -> None:
         self._menus.refresh()
-        self.prompt_view.refresh()
+        if self._inspector:
+            self._inspector.prompt_view.refresh()
 
     def _show_chat(self) -> None:
         has_turns = bool(self.session.chats.current.path)
@@ -207,8 +221,9 @@ class Window(QMainWindow):
         """Until the user says otherwise, the list of chats gives way when room is short."""
         zoom, wanted = self.theme.zoom, self._preferences.profile.sidebar
         self.sidebar.setFixedWidth(round(_SIDEBAR_WIDTH * zoom))
-        self._inspector.setFixedWidth(round(_INSPECTOR_WIDTH * zoom))
-        inspector = 0 if self._inspector.isHidden() else self._inspector.width()
+        inspector = 0
+        if self._inspector and not self._inspector.isHidden():
+            self._inspector.setFixedWidth(inspector := round(_INSPECTOR_WIDTH * zoom))
         fits = self.width() - inspector - self.sidebar.width() >= _COMFORTABLE_CHAT * zoom
         self.sidebar.setVisible(fits if wanted is None else wanted)
         # The layout's own minimum would count a sidebar that is ready to give way.

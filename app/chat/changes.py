@@ -4,7 +4,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import regex
-from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 
 # Scripts that are written without spaces have no words to speak of: each character stands alone.
 _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
@@ -20,7 +19,10 @@ class Change(NamedTuple):
 
 
 def find_changes(old: str, new: str) -> list[Change]:
-    skipped = _unchanged_lines(old, new)
+    from rapidfuzz.distance import Levenshtein, Postfix, Prefix  # Too slow for the window's start.
+
+    # Splitting into words is the slow part, and this runs at each key press.
+    skipped = old.rfind("\n", 0, Prefix.similarity(old, new)) + 1
     old, new = old[skipped:], new[skipped:]
     old_words, new_words = _WORD.findall(old), _WORD.findall(new)
     old_at = list(accumulate(map(len, old_words), initial=0))
@@ -45,8 +47,3 @@ def find_changes(old: str, new: str) -> list[Change]:
         start, end = skipped + old_start + head, skipped + old_end - tail
         changes.append(Change(start, end, now[head : len(now) - tail]))
     return changes
-
-
-def _unchanged_lines(old: str, new: str) -> int:
-    """Splitting into words is the slow part, and this runs at each key press."""
-    return old.rfind("\n", 0, Prefix.similarity(old, new)) + 1

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import os
 import time
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -102,7 +102,7 @@ class Chat:
     started: datetime = field(default_factory=datetime.now)
     updated: datetime = field(default_factory=datetime.now)
     """When it last got a turn. Both times are local, without a zone."""
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    id: str = field(default_factory=lambda: os.urandom(16).hex())
     name: str = ""
     """The title, if it was given one."""
     pinned: bool = False

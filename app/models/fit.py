@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
+from app.engine import trial
 from app.errors import UserError
 from app.models.footprint import Footprint
 from app.models.names import size_text
@@ -63,9 +64,7 @@ def usable_memory() -> Memory:
 
     system, video = psutil.virtual_memory().total, 0
     with suppress(UserError):  # A broken engine is reported elsewhere. Models can still be listed.
-        from app.engine.devices import list_devices
-
-        video = sum(max(d.total_bytes - _DESKTOP_VIDEO, 0) for d in list_devices() if d.is_gpu)
+        video = sum(max(size - _DESKTOP_VIDEO, 0) for size in trial.gpu_sizes())
     return Memory(system - min(_DESKTOP_SYSTEM, system // 3), video)
 
 

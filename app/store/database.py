@@ -23,6 +23,7 @@ MIGRATIONS = [
         deleted REAL,
         header BLOB NOT NULL
     ) STRICT;
+    CREATE INDEX listed_chats ON chats (pinned, updated) WHERE deleted IS NULL;
     CREATE INDEX deleted_chats ON chats (deleted) WHERE deleted IS NOT NULL;
 
     CREATE TABLE nodes (

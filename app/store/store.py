@@ -2,13 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Self, TypeVar
-
-from filelock import FileLock, Timeout
 
 from app.chat.merging import merge
 from app.chat.notices import INTERRUPTED, count
@@ -51,20 +49,23 @@ class Absorbed:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system lets go of the lock when its holder dies, so a crash leaves none behind."""
-    lock = FileLock(folder / "lock", timeout=_LOCK_SECONDS, mode=0o600, thread_local=False)
-    with explained(folder / FILE):
+    """SQLite's lock on an empty file. The system lets go of it if its holder dies."""
+    path = folder / "lock"
+    with explained(path):
+        if not path.exists():  # Opening it again would end a lock that this process holds.
+            path.touch(mode=0o600)
+        lock = sqlite3.connect(path, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+    with closing(lock):
         try:
-            lock.acquire()
-        except Timeout:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise StoreError(f"Cannot lock {path}: {error}.") from error
             raise StoreError(
                 f"Midthought is already running with the chats in {folder}. "
                 "Use its window, or close it first."
             ) from None
-    try:
         yield
-    finally:
-        lock.release()
 
 
 class Store:
@@ -98,12 +99,13 @@ class Store:
         with self.connection() as database, transaction(database):
             yield database
 
-    def entries(self) -> list[Entry]:
-        """Newest first."""
+    def entries(self, limit: int = -1) -> list[Entry]:
+        """Pinned chats first, and then the newest."""
         with self.transaction() as database:
             rows = database.execute(
                 "SELECT id, title, updated, pinned FROM chats WHERE deleted IS NULL "
-                "ORDER BY updated DESC"
+                "ORDER BY pinned DESC, updated DESC LIMIT ?",
+                (limit,),
             ).fetchall()
         return [Entry(id, title, datetime.fromisoformat(at), bool(p)) for id, title, at, p in rows]
 

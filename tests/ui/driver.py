@@ -108,7 +108,7 @@ class Driver:
         assert box.textCursor().selectedText() == text
 
     def set(self, **values):
-        form, focus = self.window.settings_form, QApplication.focusWidget()
+        form, focus = self.window.inspector.settings_form, QApplication.focusWidget()
         if not form.isVisible():
             self.click("Settings")
         for name, value in values.items():

@@ -78,7 +78,7 @@ def test_marker_text_in_a_message_stays_text(app):
 
 
 def test_the_prompt_tab_shows_what_the_model_gets(app):
-    view, model = app.window.prompt_view, app.session.models.model
+    view, model = app.window.inspector.prompt_view, app.session.models.model
     app.menu("Prompt")
     app.type(app.composer.message, "Say </think><|end|>")
     app.click("Prefill")

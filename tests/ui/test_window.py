@@ -18,7 +18,7 @@ from tests.support import GREETING, HELLO, PICK, rewrite_gguf
 def test_the_first_start_offers_the_sample_and_its_prompts(empty):
     app = empty
     assert {"Open a GGUF…", "Try the sample"} <= set(app.buttons())
-    assert not app.window.settings_form.isVisible()
+    assert not app.window.inspector.settings_form.isVisible()
     app.send("Typed too soon")
     assert (app.problem, app.composer.message.text) == ("Open a model first.", "Typed too soon")
     app.click("Try the sample")
@@ -61,7 +61,7 @@ def test_every_kind_of_bad_file_is_named(empty, tmp_path):
 
 
 def test_template_settings_and_earlier_reasoning_reach_the_prompt(empty):
-    app, view = empty, empty.window.prompt_view.view
+    app, view = empty, empty.window.inspector.prompt_view.view
     app.open(resources.SAMPLE_THINK)
     app.send(HELLO)
     app.set(
@@ -78,7 +78,7 @@ def test_template_settings_and_earlier_reasoning_reach_the_prompt(empty):
 
 def test_a_nonsense_setting_is_named_and_blocks_sending(app):
     app.set(top_p=7)
-    assert "from 0 to 1" in app.window.settings_form.faults["top_p"].text()
+    assert "from 0 to 1" in app.window.inspector.settings_form.faults["top_p"].text()
     app.send(HELLO)
     assert (app.problem[:13], app.composer.message.text) == ("Top p must be", HELLO)
     app.set(top_p="0.5")
@@ -120,7 +120,7 @@ def test_a_broken_template_can_be_overridden_for_that_model_alone(empty, tmp_pat
     assert app.problem == ""
     app.send(HELLO)
     assert app.panes == GREETING
-    editor = app.window.settings_form.editors["template"]
+    editor = app.window.inspector.settings_form.editors["template"]
     app.open(resources.SAMPLE_HARMONY)
     assert editor.text == app.session.preferences.settings.template == ""
     app.open(broken)

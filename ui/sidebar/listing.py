@@ -32,6 +32,7 @@ class Listing(QAbstractListModel):
         self._wanted = _PAGE
         self._shelf.listed.connect(self._take_entries)
         self._search.changed.connect(self._refresh)
+        self._take_entries()
 
     def index_of(self, chat: str) -> QModelIndex:
         rows = (row for row, line in enumerate(self.lines) if chat_of(line) == chat)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPalette
-from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.store.search import Hit
 from ui.sidebar.listing import Index, Listing, chat_of
@@ -22,6 +22,9 @@ class RowPainter(QStyledItemDelegate):
         lines = 2 if isinstance(self._listing.lines[index.row()], Hit) else 1
         return QSize(0, lines * self._view.fontMetrics().height() + 2 * _PADDING - 2)
 
+    def displayText(self, value: object, locale: object) -> str:
+        return ""  # The style then draws only the background.
+
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         line, view = self._listing.lines[index.row()], self._view
         place = option.rect.adjusted(_PADDING, _PADDING - 1, -_PADDING, 1 - _PADDING)
@@ -29,9 +32,7 @@ class RowPainter(QStyledItemDelegate):
         if isinstance(line, str):
             self._draw(painter, place.translated(-_PADDING, 4), line.upper(), _SMALL, strong=True)
         else:
-            view.style().drawPrimitive(
-                QStyle.PrimitiveElement.PE_PanelItemViewItem, option, painter, view
-            )
+            super().paint(painter, option, index)
             place.setHeight(view.fontMetrics().height())
             generating = self._replies.generating
             is_busy = generating is not None and generating.id == chat_of(line)

@@ -20,12 +20,10 @@ class Sidebar(QFrame):
         self.setProperty("role", "sidebar")
         self._shelf, self._search = session.shelf, session.search
         new_chat = button("New chat", self._shelf.new_chat, "primary")
-        self.field = QLineEdit(
-            placeholderText="Search chats", clearButtonEnabled=True, maxLength=MAX_QUERY
-        )
+        self.field = QLineEdit(placeholderText="Search chats", maxLength=MAX_QUERY)
         self.field.setAccessibleName("Search chats")
         self.field.setProperty("role", "search")
-        self.field.textChanged.connect(self._search.look_for)
+        self.field.textChanged.connect(self._look_for)
         self.listing = Listing(session)
         self.list = QListView()
         self.list.setAccessibleName("Chats")
@@ -43,7 +41,7 @@ class Sidebar(QFrame):
         self.setLayout(column(new_chat, self.field, self.list, spacing=10, margins=(14, 14, 14, 0)))
         self.listing.layoutChanged.connect(self._mark_current)
         self._shelf.shown.connect(self._mark_current)
-        session.replies.activity_changed.connect(self.list.viewport().update)
+        session.replies.activity_changed.connect(lambda: self.list.viewport().update())
 
     def rename(self, chat: str) -> None:
         if entry := self._shelf.entries.get(chat):
@@ -67,6 +65,10 @@ class Sidebar(QFrame):
         if event.type() is QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
             event.setAccepted(event.key() == Qt.Key.Key_Escape and bool(self.field.text()))
         return False
+
+    def _look_for(self, query: str) -> None:
+        self._search.look_for(query)
+        self.field.setClearButtonEnabled(True)  # Not earlier: its icon would slow down the start.
 
     def _press(self, key: int, in_list: bool) -> bool:
         current = self.list.currentIndex()

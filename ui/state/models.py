@@ -1,10 +1,11 @@
 """Which model is loaded, and what the engine is busy with."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -16,7 +17,6 @@ from app import model
 from app.engine.interface import Progress
 from app.engine.worker import Worker
 from app.errors import StoppedError, UserError
-from app.formats.dialect import Dialect
 from app.model import Model
 from app.settings import Group
 from app.store.profile import name_of, path_of
@@ -26,6 +26,7 @@ from ui.state.tasks import Tasks
 
 if TYPE_CHECKING:
     from app.engine.model_file import ModelFile
+    from app.formats.dialect import Dialect
 
 _SAMPLES = resources.SAMPLE_THINK.resolve().parent
 
@@ -97,7 +98,7 @@ class Models(QObject):
         elif profile.model:
             self.open(path_of(profile.model))
         else:  # A broken engine is reported now, rather than after a model has been chosen.
-            self._tasks.start(self.engine_thread.call(_import_engine))
+            self._tasks.start(asyncio.to_thread(_try_engine))
 
     def open(self, path: Path) -> None:
         self._start_loading(self._open(path))
@@ -255,5 +256,7 @@ class Models(QObject):
                 self.changed.emit()
 
 
-def _import_engine() -> None:
-    import_module("app.engine.loading")
+def _try_engine() -> None:
+    from app.engine import trial
+
+    trial.gpu_sizes()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
@@ -32,7 +33,7 @@ class Shelf(QObject):
     def __init__(self, storage: Storage, preferences: Preferences, tasks: Tasks) -> None:
         super().__init__()
         self._storage, self._preferences, self._tasks = storage, preferences, tasks
-        self.entries: dict[str, Entry] = {}
+        self.entries = {entry.id: entry for entry in storage.first_entries}
         self.current = self._blank(PrefillFields())
         self.in_use: list[Chat] = []
         """Chats that must stay in memory, because a reply in them is running or waiting."""
@@ -43,11 +44,11 @@ class Shelf(QObject):
     def start(self) -> None:
         async def read() -> None:
             first, last = self.current, self._preferences.profile.chat
+            with suppress(UserError):  # It was blank, and so never stored.
+                chat = await self._storage.use(lambda store: store.load(last))
+                if self.current is first and self._is_blank(first):  # Nothing was typed meanwhile.
+                    self._show(self._open.setdefault(last, chat))
             await self.read_entries()
-            if last in self.entries and self.current is first and self._is_blank(first):
-                chat = await self._load(last)
-                if self.current is first and self._is_blank(first):  # Still nothing was typed.
-                    self._show(chat)
 
         self._tasks.start(read())
 
@@ -58,7 +59,8 @@ class Shelf(QObject):
         self._open = {id: chat for id, chat in self._open.items() if id not in stale}
         self._deleted = [(chat, at) for chat, at in self._deleted if chat.id not in outdated]
         own = {id: entry for id, entry in self.entries.items() if id in self._open}
-        self.entries = {entry.id: entry for entry in stored} | own
+        gone = {chat.id for chat, _ in self._deleted}
+        self.entries = {entry.id: entry for entry in stored if entry.id not in gone} | own
         self.listed.emit()
         if self.current.id in stale:
             self.show(self.current.id)

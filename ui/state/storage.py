@@ -24,6 +24,7 @@ from app.store.store import Store, locked
 _Result = TypeVar("_Result")
 
 UNDO_SECONDS = 300
+_FIRST_ENTRIES = 40
 _STREAM_MILLISECONDS = 250
 _RETRY_MILLISECONDS = 2_000
 _QUIET_MILLISECONDS = 10_000
@@ -42,6 +43,8 @@ class Storage(QObject):
             self._store = Store(folder / FILE, writing=True)
             lock.callback(lambda: self._store.close())
             self.first_profile = self._store.fact(PROFILE, Profile())
+            self.first_entries = self._store.entries(_FIRST_ENTRIES)
+            """Enough to fill the list. With the profile, it is all that the first paint needs."""
             self._resources = lock.pop_all()
         self.trouble: StoreError | None = None
         """Why the last write failed, or what damage has been found."""

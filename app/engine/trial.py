@@ -1,0 +1,38 @@
+"""Tries the engine in a process that ends at once.
+
+Importing it, above all with CUDA, takes memory that a window without a model has no use for.
+"""
+
+import multiprocessing
+import sys
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import cache
+from threading import Lock
+
+from app.errors import UserError
+
+_one_at_a_time = Lock()
+
+
+def gpu_sizes() -> list[int]:
+    """The memory of each GPU that the engine can use. Raises `UserError` if it is broken."""
+    with _one_at_a_time:
+        return _gpu_sizes() if "app.engine.devices" in sys.modules else _gpu_sizes_apart()
+
+
+@cache
+def _gpu_sizes_apart() -> list[int]:
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+            return child.submit(_gpu_sizes).result()
+    except BrokenExecutor:
+        raise UserError(
+            "The llama.cpp engine crashes when it starts. "
+            "To install one that suits this machine, run: python start.py --setup"
+        ) from None
+
+
+def _gpu_sizes() -> list[int]:
+    from app.engine.devices import list_devices
+
+    return [device.total_bytes for device in list_devices() if device.is_gpu]

@@ -1,0 +1,26 @@
+"""The panel and its tabs."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QFrame, QTabWidget
+
+from app.chat.reply import Reply
+from app.chat.tree import History
+from ui.inspector.prompt_view import PromptView
+from ui.inspector.settings_form import SettingsForm
+from ui.state.session import Session
+from ui.widgets import column
+
+
+class Inspector(QFrame):
+    def __init__(self, session: Session, next_request: Callable[[], tuple[History, Reply]]) -> None:
+        super().__init__()
+        self.setProperty("role", "inspector")
+        self.settings_form = SettingsForm(session)
+        self.prompt_view = PromptView(session, next_request)
+        self.tabs = QTabWidget()
+        self.tabs.tabBar().setAccessibleName("Inspector pages")
+        self.tabs.addTab(self.settings_form, "Settings")
+        self.tabs.addTab(self.prompt_view, "Prompt")
+        self.setLayout(column(self.tabs, margins=(1, 0, 0, 0)))
+        self.hide()
