@@ -1,14 +1,16 @@
 """What the window spends on each update while a long reply streams.
 
-    python benchmarks/streaming.py [mixed|code|list|paragraph|table]...
+    python benchmarks/streaming.py [mixed|reasoning|code|list|paragraph|table]...
 
 A scripted engine writes the answer at a steady rate. An update is all that the GUI thread does
 from one batch of tokens to the next: parsing, layout, painting, colours and formulas. A stall is
-the longest time for which the event loop did not come round.
+the longest time for which the event loop did not come round; Python's cycle collector, which runs
+on a timer of its own, is counted apart.
 """
 
 import argparse
 import asyncio
+import gc
 import os
 import re
 import statistics
@@ -33,14 +35,15 @@ SENTENCE = "Step {n} takes the **last** result, checks `x{n}` against it and goe
 FUNCTION = 'def step_{n}(x):\n    """One more."""\n    return [x * {n} for _ in range(3)]  # ok\n\n'
 ROW = "| step {n} | **done** | {n}.5 |\n"
 TABLE = "| Name | State | Time |\n| --- | --- | ---: |\n"
+FORMULAS = "Then \\(a_{{{n}}} = b^2\\), and so\n\\[\n\\sum_k \\frac{{k}}{{{n}}}\n\\]\n\n"
 SECTION = (
-    f"## Part {{n}}\n\n{SENTENCE * 3}Then \\(a_{{{{{{n}}}}}} = b^2\\), and so\n"
-    f"\\[\n\\sum_k \\frac{{{{k}}}}{{{{{{n}}}}}}\n\\]\n\n- {SENTENCE}\n  - {SENTENCE}\n\n"
+    f"## Part {{n}}\n\n{SENTENCE * 3}{FORMULAS}- {SENTENCE}\n  - {SENTENCE}\n\n"
     f"```python\n{FUNCTION * 2}```\n\n{TABLE}{ROW * 3}\n> {SENTENCE}\n\n"
 )
 SCRIPTS = {
     # name: how it starts, and what is repeated
     "mixed": ("", SECTION),
+    "reasoning": ("", SECTION),
     "code": ("```python\n", FUNCTION),
     "list": ("", f"1. {SENTENCE}\n"),
     "paragraph": ("", SENTENCE),
@@ -77,32 +80,41 @@ async def measure(session, name, tokens, rate):
     models, chats = session.models, session.chats
     engine = ScriptedEngine(models.model.engine, islice(pieces(name), tokens), rate)
     models.model = replace(models.model, engine=engine)
-    updates, turns = [], []
+    channel = "reasoning" if name == "reasoning" else "answer"
+    updates, stalls, collections = [], [], [0]
+    last_turn, collecting = None, 0
 
     def note_update(node):
         if node.reply.tokens:
             updates.append(time.thread_time())
 
     def note_turn():
-        if updates:
-            turns.append((time.perf_counter(), time.thread_time()))
+        nonlocal last_turn, collecting
+        if updates and last_turn:
+            stalls.append(time.perf_counter() - last_turn - collecting)
+            collections.append(collecting)
+        last_turn, collecting = time.perf_counter(), 0
 
+    def note_collection(phase, _):
+        nonlocal collecting
+        collecting += time.perf_counter() * (1 if phase == "stop" else -1)
+
+    gc.callbacks.append(note_collection)
     heartbeat = QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer, timeout=note_turn)
     heartbeat.start()
     chats.new_chat()
     chats.node_changed.connect(note_update)
-    chats.send(Message("Go on."), Prefill(answer=""))
+    chats.send(Message("Go on."), Prefill(**{channel: ""}))
     await idle(session)
     chats.node_changed.disconnect(note_update)
     heartbeat.stop()
+    gc.callbacks.remove(note_collection)
 
     costs = [1000 * (after - before) for before, after in pairwise(updates)]
     tenth = len(costs) // 10
     start, end = statistics.mean(costs[:tenth]), statistics.mean(costs[-tenth:])
-    wall, busy = (
-        1000 * max(b - a for a, b in pairwise(clock)) for clock in zip(*turns, strict=True)
-    )
-    print(f"{name:10}{start:9.1f}{end:9.1f}{end / start:9.2f}{busy:12.1f}{wall:12.1f}", flush=True)
+    figures = (start, end, end / start, 1000 * max(stalls), 1000 * max(collections))
+    print(f"{name:10}", *(f"{figure:10.2f}" for figure in figures), flush=True)
 
 
 async def run(options):
@@ -114,7 +126,7 @@ async def run(options):
     session.preferences.set(max_tokens=options.tokens + 1)
     await idle(session)
     print(f"{options.tokens:,} tokens at {options.rate} a second. Times are in ms.")
-    print(f"{'':10}{'start':>9}{'end':>9}{'ratio':>9}{'stall, CPU':>12}{'stall, wall':>12}")
+    print(" " * 10, *(f"{title:>10}" for title in ("start", "end", "ratio", "stall", "collector")))
     for name in options.scripts or SCRIPTS:
         await measure(session, name, options.tokens, options.rate)
     await session.close()

@@ -19,19 +19,11 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QSizePolicy, QTextEdit
 
 from ui.reading.highlights import Highlights, Range, Tint
+from ui.reading.utf16 import utf16_length, utf16_prefix
 from ui.scrolling import EndFollower
 
 _MARK_WIDTH = 20
 _LINE_GAP = 4
-
-
-def utf16_length(text: str) -> int:
-    """Qt counts in UTF-16, where an emoji takes two places."""
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
-
-
-def utf16_prefix(text: str, length: int) -> str:
-    return text[:length].encode("utf-16-le")[: 2 * length].decode("utf-16-le", "ignore")
 
 
 def spaced_lines() -> QTextBlockFormat:
@@ -105,10 +97,9 @@ class TextBox(QTextEdit):
 
     def cursor_over(self, start: int, end: int) -> QTextCursor:
         cursor, first = QTextCursor(self.document()), self.position_of(start, leading=start < end)
+        last = max(first, self.position_of(end, leading=False))
         cursor.setPosition(first)
-        cursor.setPosition(
-            max(first, self.position_of(end, False)), QTextCursor.MoveMode.KeepAnchor
-        )
+        cursor.setPosition(last, QTextCursor.MoveMode.KeepAnchor)
         return cursor
 
     def show_text(self, text: str) -> None:
@@ -124,7 +115,7 @@ class TextBox(QTextEdit):
                 self.replace_text(text)
             self.setUndoRedoEnabled(True)
         kept, self._text = len(self._text) * grows, text
-        self._highlight(kept)
+        self._highlights.renew(kept)
 
     def replace_text(self, text: str) -> None:
         """As if the user had typed it, so that it can be undone."""
@@ -140,15 +131,16 @@ class TextBox(QTextEdit):
 
     def rect_of(self, index: int) -> QRect:
         """Where a character is in the viewport. A box that scrolls brings it into view."""
-        cursor, bar = self.cursor_over(index, index + 1), self.verticalScrollBar()
+        cursor = self.cursor_over(index, index + 1)
         cursor.setPosition(cursor.selectionStart())
         place, view = self.cursorRect(cursor), self.viewport().rect()
-        if (
-            self._max_height < math.inf
-            and not view.top() <= place.top() < place.bottom() <= view.bottom()
-        ):
+        off_centre = place.center() - view.center()
+        down, across = self.verticalScrollBar(), self.horizontalScrollBar()
+        if self._max_height < math.inf and (place.top() < 0 or place.bottom() > view.bottom()):
             self.end.follow(False)
-            bar.setValue(bar.value() + place.center().y() - view.center().y())
+            down.setValue(down.value() + off_centre.y())
+        if not 0 <= place.left() < view.right():
+            across.setValue(across.value() + off_centre.x())
         return self.cursorRect(cursor)
 
     @property
@@ -163,12 +155,7 @@ class TextBox(QTextEdit):
 
     def sizeHint(self) -> QSize:
         height = max(self._content_height, self.fontMetrics().lineSpacing() + 2)
-        frame, bar = self.contentsMargins(), self.horizontalScrollBar()
-        if (
-            bar.maximum()
-            and self.horizontalScrollBarPolicy() is Qt.ScrollBarPolicy.ScrollBarAsNeeded
-        ):
-            height += bar.sizeHint().height()
+        frame = self.contentsMargins()
         return QSize(60, int(min(height, self._max_height)) + frame.top() + frame.bottom())
 
     def minimumSizeHint(self) -> QSize:
@@ -242,9 +229,6 @@ class TextBox(QTextEdit):
         self.reset_document("")
         document.clearUndoRedoStacks()
 
-    def _highlight(self, changed_from: int) -> None:
-        self._highlights.renew(changed_from)
-
     def _append(self, text: str) -> None:
         caret = self.textCursor()
         anchor, position = caret.anchor(), caret.position()
@@ -263,7 +247,7 @@ class TextBox(QTextEdit):
             self._drop_strays(text)
         if text != self._text:
             self._text = text
-            self._highlight(0)
+            self._highlights.renew(0)
             self.edited.emit()
 
     def _drop_strays(self, text: str) -> None:

@@ -1,6 +1,8 @@
 """Rendered replies in the real window."""
 
 import random
+import time
+from functools import partial
 
 import pytest
 from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, QUrl, Slot
@@ -20,6 +22,7 @@ from tests.ui.reading.support import (
     show,
 )
 from ui.reading.formulas import OBJECT
+from ui.reading.workshop import workshop
 
 CODE = "Run:\n\n```python\ndef f():\n\n    return '🙂' if x else 1\n```"
 
@@ -87,6 +90,23 @@ def test_code_is_coloured_for_the_theme_and_copied_by_keyboard(empty):
     assert abs(button.geometry().center().y() - point_at(box, "python").y()) < 5
 
 
+def test_no_colour_is_left_over_in_the_source(empty):
+    box = show(empty, CODE)
+    empty.until(lambda: colours(box, "return"))
+    empty.type(box, "x")
+    assert colours(box, "Run") == colours(box, "return") == {}
+
+
+def test_streamed_code_is_coloured_as_a_whole(empty):
+    box = show(empty, "```python\n")
+    for piece in ['x = """', *["\nif else"] * 150, '\n"""\nreturn 1']:
+        grow(empty, piece)
+        QApplication.processEvents()
+    empty.until(lambda: list(colours(box, "return")) == ["return", "1"])
+    blocks = map(box.document().findBlockByNumber, range(2, 152))
+    assert {tuple((r.start, r.length) for r in b.layout().formats()) for b in blocks} == {((0, 7),)}
+
+
 def test_a_link_shows_its_target_and_opens_only_on_a_click(empty):
     opened = []
 
@@ -125,6 +145,7 @@ def test_a_wide_table_scrolls_instead_of_breaking_words(empty):
     assert box.document().find("Recommendation").block().layout().lineCount() == 1
     assert box.horizontalScrollBar().isVisible()
     assert box.viewport().height() >= box.document().size().height()
+    assert box.viewport().rect().contains(box.rect_of(box.text.rindex("Rec")))
 
 
 def test_right_to_left_text_is_on_the_right(empty):
@@ -165,12 +186,33 @@ def test_a_selection_and_a_scrolled_pane_hold_while_markup_arrives(empty):
     assert (bar.value(), bar.maximum() > end) == (place, True)
 
 
-def test_a_long_reply_is_written_over_several_frames(empty):
-    box = show(empty, "")
-    grow(empty, "word " * 20_001 + "**end**")
+def test_long_reasoning_is_written_over_several_frames_or_when_it_is_sought(empty):
+    show(empty, "", reasoning="word ")
+    box = empty.reasoning
+    box.show_text("word " * 20_001 + "**end**")
     assert len(box.toPlainText()) < 10_000
-    assert box.rect_of(len(box.text) - 3).top() > 5_000
+    assert box.viewport().rect().contains(box.rect_of(len(box.text) - 3))
     assert box.toPlainText().endswith("word end")
+
+
+def test_a_job_that_runs_away_is_stopped_and_the_next_one_is_done(empty, monkeypatch):
+    results = []
+    with monkeypatch.context() as patch:
+        patch.setattr("ui.reading.workshop.MAX_SECONDS", 0.05)
+        workshop().order(partial(time.sleep, 1_000), empty.window, results.append)
+        empty.until(lambda: results)
+    workshop().order(partial(int, "7"), empty.window, results.append)
+    await_formulas(empty)
+    assert results == [None, 7]
+
+
+def test_a_reply_without_reasoning_shows_that_pane_only_for_an_edit(empty):
+    box = show(empty, "Just so.", reasoning="\n")
+    width = box.width()
+    assert not empty.reasoning.isVisible()
+    empty.type(box, "!")
+    lay_out()
+    assert (empty.reasoning.isVisible(), box.width()) == (True, width)
 
 
 def test_pasted_files_are_not_text(empty, tmp_path):

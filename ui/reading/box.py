@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QEvent, QMimeData, QRect, QSignalBlocker, Qt, QTimer
+from PySide6.QtCore import QEvent, QMimeData, QRect, QSignalBlocker, QSize, Qt, QTimer
 from PySide6.QtGui import (
     QContextMenuEvent,
     QInputMethodEvent,
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ui.reading.rendering import Rendering
 
 _Flag, _Key = Qt.TextInteractionFlag, QKeySequence.StandardKey
+_PATIENCE = 0.25
 _DELETING_KEYS = (Qt.Key.Key_Backspace, Qt.Key.Key_Delete)
 _EDITING_SHORTCUTS = (_Key.Cut, _Key.Paste, _Key.DeleteEndOfLine, _Key.DeleteCompleteLine)
 
@@ -34,6 +35,8 @@ class MarkdownBox(TextBox):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
         self.horizontalScrollBar().rangeChanged.connect(self.updateGeometry)
         self._rendering: Rendering | None = None
+        # A box that grew after it came into view would move all that is below it.
+        self._patience = 0 if max_height else _PATIENCE
         self._editing = self._composing = False
         self._links = Links(self, self._link_at)
         self._render()
@@ -54,29 +57,35 @@ class MarkdownBox(TextBox):
             super().show_text(text)
         elif text != self._text:
             self._text = text
-            self._rendering.show(text)
+            self._rendering.show(text, self._patience)
 
     def position_of(self, index: int, leading: bool = True) -> int:
         if self._rendering is None:
             return super().position_of(index)
-        return self._rendering.page.position(index, leading)
+        return self._rendering.map.position(index, leading)
 
     def selection(self) -> tuple[int, int]:
         if self._rendering is None:
             return super().selection()
-        page, cursor = self._rendering.page, self.textCursor()
+        source, cursor = self._rendering.map, self.textCursor()
         start, end = cursor.selectionStart(), cursor.selectionEnd()
+        if not self._rendering.page.lines:
+            return len(self._text), len(self._text)
         if start == end:
-            return (page.caret_index(end) if page.lines else len(self._text),) * 2
+            return (source.caret_index(end),) * 2
         if (start, end + 1) == (0, self.document().characterCount()):
             return 0, len(self._text)
-        first = page.index(start, leading=True)
-        return first, max(first, page.index(end, leading=False))
+        first = source.index(start, leading=True)
+        return first, max(first, source.index(end, leading=False))
 
     def rect_of(self, index: int) -> QRect:
         if self._rendering:
             self._rendering.reach(index)
         return super().rect_of(index)
+
+    def sizeHint(self) -> QSize:
+        bar = self.horizontalScrollBar()
+        return super().sizeHint() + QSize(0, bar.sizeHint().height() if bar.maximum() else 0)
 
     # Rendered text is read-only, so an edit can only ever reach the source.
 
@@ -112,8 +121,8 @@ class MarkdownBox(TextBox):
     def createMimeDataFromSelection(self) -> QMimeData:
         data, cursor = super().createMimeDataFromSelection(), self.textCursor()
         if self._rendering:
-            page = self._rendering.page
-            data.setText(page.text_between(cursor.selectionStart(), cursor.selectionEnd()))
+            start, end = cursor.selectionStart(), cursor.selectionEnd()
+            data.setText(self._rendering.map.text_between(start, end))
         return data
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
@@ -142,7 +151,7 @@ class MarkdownBox(TextBox):
             self._rendering.follow_theme()
 
     def _link_at(self, position: int) -> str:
-        return self._rendering.page.link_at(position) if self._rendering else ""
+        return self._rendering.map.link_at(position) if self._rendering else ""
 
     def _notice_edit(self) -> None:
         if self._rendering is None:
@@ -176,9 +185,9 @@ class MarkdownBox(TextBox):
                 _Flag.TextSelectableByMouse | _Flag.TextSelectableByKeyboard
             )
             self._rendering = Rendering(self)
-            self._rendering.show(self._text)
+            self._rendering.show(self._text, self._patience)
             self._rendering.reach(caret if self.hasFocus() else 0)
-            self._rendering.changed.connect(self._highlight)
+            self._rendering.changed.connect(self._highlights.renew)
 
     @contextmanager
     def _switching(self) -> Iterator[int]:
@@ -191,7 +200,7 @@ class MarkdownBox(TextBox):
             self.setTextCursor(self.cursor_over(start, end))
         self.verticalScrollBar().setValue(scrolled)
         self.end.keep_up()
-        self._highlight(0)
+        self._highlights.renew(0)
 
 
 def _edits(event: QKeyEvent) -> bool:

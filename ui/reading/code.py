@@ -13,8 +13,8 @@ from ui.reading.crafts import PLAIN, classify
 from ui.reading.decorations import line_rect
 from ui.reading.lines import Kind, Line
 from ui.reading.page import Page
+from ui.reading.utf16 import utf16_length
 from ui.reading.workshop import workshop
-from ui.text_box import utf16_length
 from ui.widgets import button
 
 MAX_BUTTONS = 200
@@ -32,13 +32,14 @@ class CodeBlocks(QObject):
         """The numbers of the lines that begin a block."""
         self._buttons: list[QPushButton] = []
         self._stale: set[int] = set()
-        self._applied: dict[int, tuple[Line, str]] = {}
+        self._applied: list[str] = []
+        """The letters by which each line is coloured now."""
         self._busy = False
 
     def notice_change(self, first: int) -> None:
         """Lines from that one on have been written."""
         lines = self._page.lines
-        del self._titles[bisect_left(self._titles, first) :]
+        del self._titles[bisect_left(self._titles, first) :], self._applied[first:]
         self._titles += [
             n for n in range(first, len(lines)) if lines[n].shape.kind is Kind.CODE_TITLE
         ]
@@ -60,7 +61,7 @@ class CodeBlocks(QObject):
 
     def close(self) -> None:
         self._count_buttons(0)
-        self._titles.clear()
+        self._titles, self._applied = [], []
         self.deleteLater()
 
     def _lines_of(self, title: int) -> list[Line]:
@@ -91,31 +92,29 @@ class CodeBlocks(QObject):
         while self._stale and not self._busy:
             self._stale.remove(title := min(self._stale))
             if title in self._titles and (words := self._page.lines[title].text.split()):
-                lines, self._busy = self._lines_of(title), True
-                job = partial(classify, words[0], "\n".join(line.text for line in lines))
-                workshop().order(job, self, partial(self._colour, title, lines, time.monotonic()))
+                code = "\n".join(line.text for line in self._lines_of(title))
+                receive = partial(self._receive, title, time.monotonic())
+                workshop().order(partial(classify, words[0], code), self, receive)
+                self._busy = True
 
-    def _colour(
-        self, title: int, lines: list[Line], began: float, letters: list[str] | None
-    ) -> None:
-        if title not in self._titles:
-            letters = None
-        coloured = enumerate(zip(lines, letters or [], strict=False), title + 1)
-        due = [(number, pair) for number, pair in coloured if self._applied.get(number) != pair]
-        rest = 0 if title not in self._stale else min(_REST * (time.monotonic() - began), 1)
+    def _receive(self, title: int, ordered_at: float, result: list[str] | None) -> None:
+        self._applied += [""] * (len(self._page.lines) - len(self._applied))
+        pairs = zip(self._applied[title + 1 :], result or [], strict=False)
+        due = [(number, new) for number, (old, new) in enumerate(pairs, title + 1) if old != new]
+        rest = min(_REST * (time.monotonic() - ordered_at), 1) if title in self._stale else 0
         self._apply(due, round(1000 * rest))
 
-    def _apply(self, due: list[tuple[int, tuple[Line, str]]], rest_ms: int) -> None:
-        page = self._page
+    def _apply(self, due: list[tuple[int, str]], rest_ms: int) -> None:
+        page, now, later = self._page, due[:_LINES_A_STEP], due[_LINES_A_STEP:]
         with page.one_change():
-            for number, (line, letters) in due[:_LINES_A_STEP] if self._titles else ():
-                if number < len(page.lines) and page.lines[number].start == line.start:
-                    self._applied[number] = line, letters
+            for number, letters in now:
+                if number < len(self._applied) and page.lines[number].shape.kind is Kind.CODE:
+                    self._applied[number] = letters
                     block = page.block(number)
-                    block.layout().setFormats(self._ranges(line.text, letters))
+                    block.layout().setFormats(self._ranges(page.lines[number].text, letters))
                     page.document.markContentsDirty(block.position(), block.length())
-        if due[_LINES_A_STEP:]:
-            QTimer.singleShot(0, self, partial(self._apply, due[_LINES_A_STEP:], rest_ms))
+        if later:
+            QTimer.singleShot(0, self, partial(self._apply, later, rest_ms))
         else:
             QTimer.singleShot(rest_ms, self, self._resume)
 

@@ -1,7 +1,8 @@
 """The slow jobs, which run in the workshop's process. Only that one imports their libraries."""
 
 import re
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 EM = 100
 """The font size that formulas are typeset in."""
@@ -24,6 +25,17 @@ class Drawing(NamedTuple):
     width: float
     ascent: float
     descent: float
+
+
+def serve(connection: Any) -> None:
+    """Answers each job with its result, until the window is gone."""
+    with suppress(EOFError, OSError, KeyboardInterrupt):
+        connection.send(None)
+        while job := connection.recv():
+            result = None
+            with suppress(Exception):  # The libraries raise all sorts for what they cannot read.
+                result = job()
+            connection.send(result)
 
 
 def typeset(latex: str, display: bool) -> Drawing | None:

@@ -1,8 +1,9 @@
 """What is painted behind and beside the text: code backgrounds, bullets, quote bars and rules."""
 
+from bisect import bisect_right
 from itertools import groupby
 
-from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QTextEdit
 
@@ -24,12 +25,12 @@ def line_rect(box: QTextEdit, page: Page, number: int) -> QRectF:
 
 
 def decorate(box: QTextEdit, page: Page, exposed: QRect) -> None:
-    first, last = (
-        page.line_at(box.cursorForPosition(QPoint(0, y)).position())
-        for y in (exposed.top(), exposed.bottom())
-    )
+    def lines_above(y: float) -> int:
+        return bisect_right(range(len(page.lines)), y, key=lambda n: line_rect(box, page, n).top())
+
     # A line more on each side puts the ends of a background that goes on out of sight.
-    numbers = range(max(0, first - 2), min(last + 3, len(page.lines)))
+    first = max(0, lines_above(exposed.top()) - 2)
+    numbers = range(len(page.lines))[first : lines_above(exposed.bottom()) + 2]
     with QPainter(box.viewport()) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         decorator = _Decorator(box, page, painter)
@@ -58,22 +59,19 @@ class _Decorator:
     def line(self, number: int) -> None:
         line = self._page.lines[number]
         shape = line.shape
-        if shape.column or not (shape.marker or shape.bars or shape.kind is Kind.RULE):
+        if not (shape.marker or shape.bars or shape.kind is Kind.RULE):
             return
         rect, edge = self._rect(number), colour("edge", self._style.dark)
         if shape.kind is Kind.RULE:
             left, top = rect.left() + shape.indent * self._step, round(rect.center().y()) - 2
             self._painter.fillRect(QRectF(left, top, rect.right() - left, 1), edge)
         for indent in shape.bars:
-            below = self._page.lines[number + 1 + max(0, shape.columns - 1) :][:1]
-            goes_on = below and indent in below[0].shape.bars
-            bottom = self._rect(number + max(1, shape.columns)).top() if goes_on else rect.bottom()
-            bar = QRectF(
-                self._beside(number, rect, indent * self._step, _BAR_WIDTH),
-                rect.top(),
-                _BAR_WIDTH,
-                bottom - rect.top(),
-            )
+            left = self._beside(number, rect, indent * self._step, _BAR_WIDTH)
+            bar = QRectF(left, rect.top(), _BAR_WIDTH, rect.height())
+            if any(
+                indent in below.shape.bars for below in self._page.lines[number + 1 : number + 2]
+            ):
+                bar.setBottom(max(bar.bottom(), self._rect(number + 1).top()))
             self._painter.fillRect(bar.toAlignedRect(), edge)
         if shape.marker:
             self._marker(number, line, rect)

@@ -4,7 +4,7 @@ import math
 from collections import OrderedDict
 from functools import partial
 
-from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QFontMetricsF,
     QPainter,
@@ -24,12 +24,15 @@ OBJECT = "\ufffc"
 MAX_LATEX = 2_000
 _MAX_EMS = 100
 _CACHED = 1_000
+_FRAME_MS = 16
 _TYPE = QTextFormat.ObjectTypes.UserObject.value
 _LATEX, _DISPLAY = (QTextFormat.Property.UserProperty.value + number for number in range(2))
 _ENLARGED = 1.14
 """The maths font is smaller to the eye than the text font."""
 _SMALLEST = 0.7
 """How far a formula shrinks to fit its pane, before the pane scrolls sideways."""
+
+_Align = QTextCharFormat.VerticalAlignment
 
 Formula = tuple[str, bool]
 """LaTeX, and whether it has a line to itself."""
@@ -39,11 +42,13 @@ _recent = OrderedDict[Formula, Drawing | None]()
 
 
 class Formulas(QPyTextObject):
-    drawn = Signal(str, bool)
+    drawn = Signal(object)
+    """Those that were typeset during the last frame."""
 
     def __init__(self, document: QTextDocument, parent: QObject) -> None:
         super().__init__(parent)
         self._drawings: dict[Formula, Drawing | None] = {}
+        self._new: list[Formula] = []
         document.documentLayout().registerHandler(_TYPE, self)
 
     def format(self, formula: Formula) -> QTextCharFormat | None:
@@ -52,11 +57,13 @@ class Formulas(QPyTextObject):
             self._drawings[formula] = _recent.get(formula)
             if formula not in _recent and len(formula[0]) <= MAX_LATEX:
                 workshop().order(partial(typeset, *formula), self, partial(self._receive, formula))
-        if self._drawings[formula] is None:
+        if (drawing := self._drawings[formula]) is None:
             return None
         result = QTextCharFormat()
         result.setObjectType(_TYPE)
-        result.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
+        result.setVerticalAlignment(
+            _Align.AlignMiddle if _is_deep(drawing) else _Align.AlignBaseline
+        )
         result.setProperty(_LATEX, formula[0])
         result.setProperty(_DISPLAY, formula[1])
         return result
@@ -66,9 +73,8 @@ class Formulas(QPyTextObject):
         return drawing.width * em * _ENLARGED / EM if drawing else 0
 
     def intrinsicSize(self, document: QTextDocument, position: int, style: QTextFormat) -> QSizeF:
-        drawing, scale, middle = self._measure(document, style)
-        half = max(drawing.ascent * scale - middle, drawing.descent * scale + middle)
-        return QSizeF(drawing.width * scale, 2 * half)
+        drawing, scale, above, below = self._measure(document, style)
+        return QSizeF(drawing.width * scale, above + below)
 
     def drawObject(
         self,
@@ -78,21 +84,30 @@ class Formulas(QPyTextObject):
         position: int,
         style: QTextFormat,
     ) -> None:
-        drawing, scale, middle = self._measure(document, style)
+        drawing, scale, above, _ = self._measure(document, style)
         ratio = painter.device().devicePixelRatioF()
         pixmap = _pixmap(drawing, scale * ratio, painter.pen().color().name())
         pixmap.setDevicePixelRatio(ratio)
-        top = rect.center().y() + middle - math.ceil(drawing.ascent * scale * ratio) / ratio
+        top = rect.top() + above - math.ceil(drawing.ascent * scale * ratio) / ratio
         painter.drawPixmap(QPointF(rect.left(), top), pixmap)
 
-    def _measure(self, document: QTextDocument, style: QTextFormat) -> tuple[Drawing, float, float]:
-        """A drawing, its scale, and how far above the baseline Qt puts an object's middle."""
+    def _measure(
+        self, document: QTextDocument, style: QTextFormat
+    ) -> tuple[Drawing, float, float, float]:
+        """A drawing, its scale, and the room that it takes above and below the baseline."""
         drawing = self._drawings[style.stringProperty(_LATEX), style.boolProperty(_DISPLAY)]
         assert drawing is not None
         font = style.toCharFormat().font()
         scale = font.pixelSize() * _ENLARGED / EM
         fit = (document.textWidth() - 4 * font.pixelSize()) / (drawing.width * scale)
-        return drawing, scale * min(1, max(_SMALLEST, fit)), QFontMetricsF(font).xHeight() / 4
+        scale *= min(1, max(_SMALLEST, fit))
+        # Qt gives an object the depth of letters, or centres it a little above the baseline.
+        metrics, ascent = QFontMetricsF(font), drawing.ascent * scale
+        if not _is_deep(drawing):
+            return drawing, scale, ascent, round(metrics.descent())
+        middle = metrics.xHeight() / 4
+        half = max(ascent - middle, drawing.descent * scale + middle)
+        return drawing, scale, half + middle, half - middle
 
     def _receive(self, formula: Formula, drawing: Drawing | None) -> None:
         if drawing and max(drawing.width, drawing.ascent + drawing.descent) > _MAX_EMS * EM:
@@ -101,7 +116,18 @@ class Formulas(QPyTextObject):
         if len(_recent) > _CACHED:
             _recent.popitem(last=False)
         if drawing:
-            self.drawn.emit(*formula)
+            if not self._new:
+                QTimer.singleShot(_FRAME_MS, self, self._announce)
+            self._new.append(formula)
+
+    def _announce(self) -> None:
+        new, self._new = self._new, []
+        self.drawn.emit(new)
+
+
+def _is_deep(drawing: Drawing) -> bool:
+    """Whether it reaches further below the baseline than letters do."""
+    return drawing.descent > 0.33 * EM
 
 
 def _pixmap(drawing: Drawing, scale: float, colour: str) -> QPixmap:

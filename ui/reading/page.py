@@ -1,6 +1,6 @@
-"""Keeps a text document in step with a list of lines, and maps between it and the source."""
+"""Keeps a text document in step with a list of lines."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from PySide6.QtGui import QTextBlock, QTextCharFormat, QTextCursor, QTextDocument, QTextTable
 
 from ui.reading.formulas import OBJECT, Formula, Formulas
-from ui.reading.lines import LINE_BREAK, Kind, Line, Look, Shape
+from ui.reading.lines import Kind, Line, Look, Shape
 from ui.reading.style import Style
 from ui.reading.tables import Table
-from ui.text_box import spaced_lines, utf16_length, utf16_prefix
+from ui.text_box import spaced_lines
 
 _KEEP = QTextCursor.MoveMode.KeepAnchor
 _CELLS_IN_A_TABLE = 240
@@ -25,7 +25,7 @@ class Page:
         self.document, self.style = document, style
         self.lines: list[Line] = []
         self._formulas = formulas
-        self._shown: list[Line] = []
+        self.shown: list[Line] = []
         """The lines, with one character for each formula that has been typeset."""
         self._blocks: list[int] = []
         """Each line's block number. Qt adds empty blocks around tables."""
@@ -34,7 +34,12 @@ class Page:
         self._awaited = defaultdict[Formula, set[int]](set)
         document.setIndentWidth(style.em / 2)
 
-    # Writing
+    def block(self, number: int) -> QTextBlock:
+        return self.document.findBlockByNumber(self._blocks[number])
+
+    def line_at(self, position: int) -> int:
+        block = self.document.findBlock(position)
+        return max(0, bisect_right(self._blocks, block.blockNumber()) - 1)
 
     def replace_from(self, first: int, lines: Sequence[Line]) -> int:
         """Touches only what differs, and returns the number of the first such line."""
@@ -54,9 +59,10 @@ class Page:
             self._measure_tables(changed, len(self.lines))
         return changed
 
-    def show_formula(self, formula: Formula) -> int:
-        """Puts it in place of its source, and returns the number of the first line that has it."""
-        numbers = [n for n in self._awaited.pop(formula, ()) if n < len(self.lines)]
+    def show_formulas(self, formulas: Sequence[Formula]) -> int:
+        """Puts them in place of their source, and returns the number of the first line changed."""
+        awaiting = {number for formula in formulas for number in self._awaited.pop(formula, ())}
+        numbers = [number for number in awaiting if number < len(self.lines)]
         with self.one_change():
             for number in numbers:
                 self._rewrite(number)
@@ -71,7 +77,8 @@ class Page:
 
     @property
     def _room(self) -> float:
-        return self.document.textWidth() - self.document.rootFrame().frameFormat().rightMargin()
+        margins = self.document.rootFrame().frameFormat()
+        return self.document.textWidth() - margins.leftMargin() - margins.rightMargin() - 2
 
     def _measure_tables(self, start: int, end: int) -> None:
         for first, table in reversed(self._tables.items()):
@@ -79,7 +86,7 @@ class Page:
             if after < start:
                 return
             if first < end:
-                table.measure(self._shown[first:after], self.style, self._formulas)
+                table.measure(self.shown[first:after], self.style, self._formulas)
                 table.fit(self._room)
 
     @contextmanager
@@ -105,11 +112,13 @@ class Page:
         self._format(cursor, shape, len(self.lines))
         self.lines.append(line)
         self._blocks.append(cursor.blockNumber())
-        self._shown.append(self._write(cursor, len(self.lines) - 1))
+        self.shown.append(self._write(cursor, len(self.lines) - 1))
 
     def _format(self, cursor: QTextCursor, shape: Shape, number: int) -> None:
         above = self.lines[number - 1].shape if number > 0 else None
         cursor.setBlockFormat(self.style.paragraph(shape, above))
+        if shape.kind is not Kind.CODE:  # The block may have been code before.
+            cursor.block().layout().clearFormats()
         if not shape.columns:  # A cell's own format is kept there.
             cursor.setBlockCharFormat(self.style.text(shape.kind, shape.level, Look.PLAIN))
 
@@ -150,7 +159,7 @@ class Page:
             cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock)
         cursor.movePosition(QTextCursor.MoveOperation.End, _KEEP)
         cursor.removeSelectedText()
-        del self.lines[count:], self._shown[count:], self._blocks[count:]
+        del self.lines[count:], self.shown[count:], self._blocks[count:]
         # An empty block takes on the format of the one that is merged into it.
         if in_table or not count:
             self._format(cursor, Shape(), 0)
@@ -163,7 +172,7 @@ class Page:
         cursor = QTextCursor(self.block(number))
         cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock, _KEEP)
         cursor.removeSelectedText()
-        self._shown[number] = self._write(cursor, number)
+        self.shown[number] = self._write(cursor, number)
 
     def _write(self, cursor: QTextCursor, number: int) -> Line:
         line, shown = self.lines[number], []
@@ -179,68 +188,3 @@ class Page:
             cursor.insertText(run.text, style)
             shown.append(run)
         return line._replace(runs=tuple(shown))
-
-    # The map. An index counts characters of the source, a position UTF-16 units of the document.
-
-    def block(self, number: int) -> QTextBlock:
-        return self.document.findBlockByNumber(self._blocks[number])
-
-    def line_at(self, position: int) -> int:
-        return max(
-            0, bisect_right(self._blocks, self.document.findBlock(position).blockNumber()) - 1
-        )
-
-    def position(self, index: int, leading: bool) -> int:
-        """If the index is hidden, `leading` goes on to the text after it, and else back."""
-        if not self.lines:
-            return 0
-        find = bisect_right if leading else bisect_left
-        number = max(0, find(self.lines, index, key=lambda line: line.start) - 1)
-        if number + 1 < len(self.lines) and index > self.lines[number].end:
-            number += leading or index == self.lines[number + 1].start
-        line = self._shown[number]
-        before = line.text[: line.offset_of(index, round_up=not leading)]
-        return self.block(number).position() + utf16_length(before)
-
-    def index(self, position: int, leading: bool) -> int:
-        """The reverse. Where markup is hidden, `leading` picks the side of the text after it."""
-        if not self.lines:
-            return 0
-        line, offset = self._locate(position)
-        return line.index_at(offset, leading)
-
-    def caret_index(self, position: int) -> int:
-        """Where typing goes: with the text before it, but after markup that ends the line."""
-        if not self.lines:
-            return 0
-        line, offset = self._locate(position)
-        return line.end if offset == len(line.text) else line.index_at(offset, leading=False)
-
-    def link_at(self, position: int) -> str:
-        index = self.index(position, leading=True)
-        for run in self.lines[self.line_at(position)].runs if self.lines else ():
-            if run.start <= index < run.end and Look.FORMULA not in run.look:
-                return run.target
-        return ""
-
-    def _locate(self, position: int) -> tuple[Line, int]:
-        number = self.line_at(position)
-        line, units = self._shown[number], position - self.block(number).position()
-        return line, len(utf16_prefix(line.text, max(0, units)))
-
-    def text_between(self, start: int, end: int) -> str:
-        """Between two positions, with list markers, tabs between cells, and formulas as LaTeX."""
-        first, last = self.line_at(start), self.line_at(end)
-        start, end = self.index(start, leading=True), self.index(end, leading=False)
-        parts = []
-        for number, line in enumerate(self.lines[first : last + 1], first):
-            shape = line.shape
-            if shape.kind is Kind.CODE_TITLE and first < last:
-                parts.append("\n" * (shape.spaced and number > first))
-                continue
-            if parts and not shape.continues and any(parts):
-                parts.append("\t" if shape.column else "\n" * (1 + shape.spaced))
-            if shape.marker and first < last and start <= line.start:
-                parts.append(f"{' ' * max(0, shape.indent - 4)}{shape.marker} ")
-            parts.append(line.text[line.offset_of(start) : line.offset_of(end, round_up=True)])
-        return "".join(parts).replace(LINE_BREAK, "\n")

@@ -1,5 +1,6 @@
 """A text box's document while it shows rendered Markdown."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,10 +9,11 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QTextEdit
 
 from ui.reading.code import CodeBlocks
-from ui.reading.decorations import decorate
-from ui.reading.formulas import Formulas
+from ui.reading.decorations import decorate, line_rect
+from ui.reading.formulas import Formula, Formulas
 from ui.reading.outline import Outline
 from ui.reading.page import Page
+from ui.reading.source_map import SourceMap
 from ui.reading.style import Style
 from ui.theme import is_dark
 
@@ -26,15 +28,18 @@ class Rendering(QObject):
         self._box = box
         self._outline = Outline()
         self._formulas = Formulas(box.document(), self)
-        self._formulas.drawn.connect(self._show_formula)
+        self._formulas.drawn.connect(self._show_formulas)
         self._open_page()
         self._later = QTimer(self, singleShot=True)
         self._later.timeout.connect(self._advance)
 
-    def show(self, text: str) -> None:
-        """A long text is written over several frames."""
+    def show(self, text: str, patience: float) -> None:
+        """What is not written after `patience` seconds follows over the next frames."""
+        deadline = time.monotonic() + patience
         self._outline.set_text(text)
         self._advance()
+        while not self._outline.is_complete and time.monotonic() < deadline:
+            self._advance()
 
     def reach(self, index: int) -> None:
         """Writes at least as far as an index, now."""
@@ -64,7 +69,7 @@ class Rendering(QObject):
 
     def close(self) -> None:
         self._later.stop()
-        self._formulas.drawn.disconnect(self._show_formula)
+        self._formulas.drawn.disconnect(self._show_formulas)
         self._code.close()
         self.page.replace_from(0, [])
         self.deleteLater()
@@ -73,6 +78,7 @@ class Rendering(QObject):
         self._box.ensurePolished()
         style = Style(self._box.font().pixelSize(), is_dark())
         self.page = Page(self._box.document(), self._formulas, style)
+        self.map = SourceMap(self.page)
         self._code = CodeBlocks(self._box, self.page)
 
     def _advance(self) -> None:
@@ -83,15 +89,17 @@ class Rendering(QObject):
         if not self._outline.is_complete:
             self._later.start()
 
-    def _show_formula(self, latex: str, display: bool) -> None:
+    def _show_formulas(self, formulas: list[Formula]) -> None:
         with self._selection_held():
-            first = self.page.show_formula((latex, display))
+            first = self.page.show_formulas(formulas)
         self._announce(first)
 
     def _announce(self, first: int) -> None:
         self._code.place_buttons()
-        self._box.viewport().update()
-        lines = self.page.lines
+        lines, view = self.page.lines, self._box.viewport().rect()
+        if 1 < first <= len(lines):  # Qt knows nothing of the decorations that end there.
+            view.setTop(int(line_rect(self._box, self.page, first - 1).top()))
+        self._box.viewport().update(view)
         self.changed.emit(lines[min(first, len(lines)) - 1].end if first and lines else 0)
 
     @contextmanager
@@ -102,13 +110,13 @@ class Rendering(QObject):
         ends = [
             (end, end == cursor.selectionStart()) for end in (cursor.anchor(), cursor.position())
         ]
-        held = [(self.page.index(end, leading), leading) for end, leading in ends]
+        held = [(self.map.index(end, leading), leading) for end, leading in ends]
         with QSignalBlocker(box):
             yield
             if at_end:
                 cursor.movePosition(QTextCursor.MoveOperation.End)
             else:
-                anchor, position = (self.page.position(*end) for end in held)
+                anchor, position = (self.map.position(*end) for end in held)
                 cursor.setPosition(anchor)
                 cursor.setPosition(position, QTextCursor.MoveMode.KeepAnchor)
             now = box.textCursor()

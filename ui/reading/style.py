@@ -8,7 +8,6 @@ from PySide6.QtGui import (
     QTextBlockFormat,
     QTextCharFormat,
     QTextFormat,
-    QTextLength,
     QTextTableCellFormat,
     QTextTableFormat,
 )
@@ -16,9 +15,6 @@ from PySide6.QtGui import (
 from ui.reading.lines import Kind, Look, Shape
 from ui.text_box import spaced_lines
 from ui.theme import colour
-
-FULL_WIDTH = QTextLength(QTextLength.Type.PercentageLength, 99.5)
-"""At 100, rounding can make a table a pixel too wide for its pane."""
 
 _MONOSPACE = [
     "JetBrains Mono",
@@ -80,7 +76,6 @@ class Style:
         result.setBorder(0)
         result.setBorderCollapse(True)
         result.setCellSpacing(0)
-        result.setWidth(FULL_WIDTH)
         result.setLeftMargin(shape.indent * self.em / 2)
         result.setTopMargin(self._gap(shape, above) if shape.kind is Kind.TITLE_CELL else 0)
         return result

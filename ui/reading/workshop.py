@@ -4,11 +4,11 @@ A thread would not do: it would hold Python's lock against every paint event, an
 stopped when some input sends a lexer's regular expressions astray.
 """
 
-import atexit
 import multiprocessing
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
-from multiprocessing.pool import Pool
+from multiprocessing.process import BaseProcess
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
@@ -16,10 +16,11 @@ from typing import Any, TypeVar
 import shiboken6
 from PySide6.QtCore import QObject, Signal
 
+from ui.reading.crafts import serve
+
 _Result = TypeVar("_Result")
 
 MAX_SECONDS = 3.0
-_SECONDS_TO_START = 60
 
 
 class Workshop(QObject):
@@ -28,7 +29,7 @@ class Workshop(QObject):
     def __init__(self) -> None:
         super().__init__()
         self._orders = SimpleQueue[tuple[Callable[[], Any], QObject, Callable[[Any], None]]]()
-        self._pool: Pool | None = None
+        self._child: tuple[BaseProcess, Any] | None = None
         self._finished.connect(self._deliver)
         Thread(target=self._work, name="workshop", daemon=True).start()
 
@@ -43,27 +44,37 @@ class Workshop(QObject):
             job, owner, deliver = self._orders.get()
             if shiboken6.isValid(owner):
                 self._finished.emit(owner, partial(deliver, self._run(job)))
-            del job, owner, deliver
+            del job, owner, deliver  # They would keep a whole page alive while this waits.
 
     def _run(self, job: Callable[[], _Result]) -> _Result | None:
-        try:
-            if self._pool is None:
-                # Forking is unsafe beside Qt's and CUDA's threads.
-                self._pool = multiprocessing.get_context("spawn").Pool(1)
-                atexit.register(self._pool.terminate)
-                self._pool.apply_async(int).get(_SECONDS_TO_START)  # No job's fault.
-            return self._pool.apply_async(job).get(MAX_SECONDS)
-        except multiprocessing.TimeoutError:
-            assert self._pool is not None
-            self._pool.terminate()
-            self._pool = None
-        except Exception:  # The libraries raise all sorts for input that they cannot read.
-            pass
+        with suppress(EOFError, OSError):
+            if self._child is None:
+                self._child = _start_child()
+            connection = self._child[1]
+            connection.send(job)
+            if connection.poll(MAX_SECONDS):
+                result: _Result | None = connection.recv()
+                return result
+        if self._child:
+            (process, connection), self._child = self._child, None
+            process.kill()
+            process.join()
+            connection.close()
         return None
 
     def _deliver(self, owner: QObject, delivery: Callable[[], None]) -> None:
         if shiboken6.isValid(owner):
             delivery()
+
+
+def _start_child() -> tuple[BaseProcess, Any]:
+    context = multiprocessing.get_context("spawn")  # Forking is unsafe beside Qt's threads.
+    ours, theirs = context.Pipe()
+    process = context.Process(target=serve, args=(theirs,), daemon=True)
+    process.start()
+    theirs.close()
+    ours.recv()  # A slow start is no job's fault.
+    return process, ours
 
 
 @cache

@@ -42,6 +42,7 @@ def await_formulas(app):
     done = []
     workshop().order(int, app.window, done.append)
     app.until(lambda: done)
+    app.qtbot.wait(40)  # Formulas are shown at the next frame.
     lay_out()
 
 

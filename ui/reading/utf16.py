@@ -1,0 +1,9 @@
+"""Qt counts text in UTF-16 units, of which an emoji takes two. Python counts characters."""
+
+
+def utf16_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def utf16_prefix(text: str, length: int) -> str:
+    return text[:length].encode("utf-16-le")[: 2 * length].decode("utf-16-le", "ignore")
