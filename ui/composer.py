@@ -73,7 +73,6 @@ class Composer(QFrame):
         )
         message = column(self.files, self.message, margins=(13, 12, 13, 10))
         self.setLayout(column(message, self._fields, panel(tools, "ruled"), spacing=0))
-        self.setFocusProxy(self.message)
 
         for box in (self.message, self.reasoning, self.answer, self.raw_text):
             box.submitted.connect(self.send)
@@ -87,6 +86,10 @@ class Composer(QFrame):
         self._chats.unsent_changed.connect(self._show_unsent)
         session.shelf.shown.connect(self._show_chat)
         self._refresh()
+
+    def focus_message(self) -> None:
+        """With a focus proxy and a child menu, Qt would keep Tab from leaving the composer."""
+        self.message.setFocus()
 
     def prefill(self) -> Prefill:
         return self._chats.current.unsent.prefill.prefill(self._reasons)

@@ -21,6 +21,7 @@ def main() -> int:
 
     gc.disable()  # `ui.collector` takes over.
     import asyncio
+    from concurrent.futures import ThreadPoolExecutor
 
     import qasync
     from PySide6.QtGui import QIcon
@@ -51,5 +52,6 @@ def main() -> int:
     # The loop has to outlive the window, to stop the engine in good order.
     application.setQuitOnLastWindowClosed(False)
     with qasync.QEventLoop(application) as loop:
+        loop.set_default_executor(ThreadPoolExecutor())  # qasync's starts ten threads at once.
         status: int = loop.run_until_complete(run())
     return status

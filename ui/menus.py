@@ -139,7 +139,7 @@ class Menus:
         add(menu, "Next turn", partial(transcript.focus_turn, 1), "Alt+Down")
         add(menu, "Page up", partial(transcript.scroll_pages, -1), "PgUp")
         add(menu, "Page down", partial(transcript.scroll_pages, 1), "PgDown")
-        add(menu, "&Message box", window.composer.setFocus, "Ctrl+L")
+        add(menu, "&Message box", window.composer.focus_message, "Ctrl+L")
 
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window

@@ -77,7 +77,7 @@ class Window(QMainWindow):
         self._fit_panels()
         if not self.restoreGeometry(profile.geometry):
             self.resize(_SIZE.boundedTo(self.screen().availableSize()))
-        self.composer.setFocus()
+        self.composer.focus_message()
 
     @property
     def inspector(self) -> "Inspector":
@@ -158,7 +158,7 @@ class Window(QMainWindow):
             self.session.models.open(min(files))
         else:
             self.session.chats.attach(files)
-            self.composer.setFocus()
+            self.composer.focus_message()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.session.storage.has_unwritten and not self._may_lose_text:
@@ -195,8 +195,8 @@ class Window(QMainWindow):
     def _connect(self) -> None:
         chats, models = self.session.chats, self.session.models
         chats.path_changed.connect(self._show_chat)
-        self.transcript.focus_released.connect(self.composer.setFocus)
-        self.find_bar.released.connect(self.composer.setFocus)
+        self.transcript.focus_released.connect(self.composer.focus_message)
+        self.find_bar.released.connect(self.composer.focus_message)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         for signal in (
@@ -215,7 +215,7 @@ class Window(QMainWindow):
         has_turns = bool(self.session.chats.current.path)
         self._pages.setCurrentWidget(self.transcript if has_turns else self.welcome)
         if not has_turns and not self.sidebar.list.hasFocus():
-            self.composer.setFocus()
+            self.composer.focus_message()
 
     def _fit_panels(self) -> None:
         """Until the user says otherwise, the list of chats gives way when room is short."""

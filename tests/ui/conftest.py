@@ -1,9 +1,13 @@
 import asyncio
+import time
 
 import pytest
 import qasync
+from PySide6.QtCore import Qt
 
+from app.engine.context import Context
 from tests.models import fixtures
+from tests.support import EXPLAIN
 from tests.ui.driver import Driver
 from ui.collector import collect_on_this_thread
 
@@ -14,6 +18,7 @@ user, hub = fixtures.user, fixtures.hub
 def loop(qapp):
     """pytest-qt spins Qt's own loop, which carries asyncio's along."""
     qapp.setQuitOnLastWindowClosed(False)
+    qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     collect_on_this_thread(qapp)
     loop = qasync.QEventLoop(qapp, already_running=True)
     yield loop
@@ -36,3 +41,15 @@ def app(empty, sample_path):
     empty.open(sample_path)
     empty.set(temperature=0)
     return empty
+
+
+@pytest.fixture
+def streaming(app, monkeypatch):
+    """The sample would finish before a test could step in."""
+    step = Context.step
+    with monkeypatch.context() as patch:
+        patch.setattr(Context, "step", lambda *arguments: time.sleep(0.03) or step(*arguments))
+        app.send(EXPLAIN, wait=False)
+        app.until(lambda: app.window.transcript.views and "Step two" in app.panes[0])
+        app.speed_up = patch.undo
+        yield app

@@ -2,9 +2,17 @@
 
 import asyncio
 
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QAction, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox
+from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QCheckBox,
+    QFileDialog,
+    QInputDialog,
+    QLineEdit,
+    QMenu,
+)
 
 from app.chat.reply import Channel
 from ui.state.session import Session
@@ -84,12 +92,69 @@ class Driver:
         if wait:
             self.settle()
 
-    def menu(self, text):
-        actions = self.window.findChildren(QAction)
+    def menu(self, text, within="", wait=True):
+        for menu in self.window.findChildren(QMenu):
+            menu.aboutToShow.emit()
+        menus = [m for m in self.window.findChildren(QMenu) if within in m.title().replace("&", "")]
+        actions = [action for menu in menus for action in menu.actions()]
         next(a for a in actions if a.text().replace("&", "") == text and a.isEnabled()).trigger()
+        if wait:
+            self.settle()
+
+    def dialog(self, kind):
+        return next(dialog for dialog in self.window.findChildren(kind) if dialog.isVisible())
+
+    def name_it(self, name):
+        dialog = self.dialog(QInputDialog)
+        dialog.setTextValue(name)
+        dialog.accept()
+        self.activate()
+
+    def choose_file(self, path):
+        dialog = self.dialog(QFileDialog)
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+        dialog.accept()
+        self.activate()
+
+    def activate(self):
+        self.window.activateWindow()
+        self.until(self.window.isActiveWindow)
         self.settle()
 
+    def drop(self, *paths):
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(path) for path in paths])
+        place = self.composer.message.mapTo(self.window, QPointF(9, 9))
+        how = Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0)
+        for event in (QDragEnterEvent(place, *how), QDropEvent(place, *how)):
+            QApplication.sendEvent(self.window.windowHandle(), event)
+        self.settle()
+
+    @property
+    def listed(self):
+        lines = self.window.sidebar.listing.lines
+        return [line if isinstance(line, str) else line.title for line in lines]
+
+    def pick(self, title, wait=True):
+        view = self.window.sidebar.list
+        place = view.visualRect(view.model().index(self.listed.index(title))).center()
+        self.qtbot.mouseClick(view.viewport(), Qt.MouseButton.LeftButton, pos=place)
+        if wait:
+            self.settle()
+
+    def stock(self, *chats):
+        """Restart with these chats stored."""
+        self.finish(self.session.storage.use(lambda store: store.absorb(chats)))
+        self.restart()
+
+    @property
+    def prompt(self):
+        """What the model has read."""
+        model = self.session.models.model
+        return b"".join(map(model.tokenizer.piece, model.engine.context.tokens)).decode()
+
     def press(self, keys, wait=True):
+        assert QApplication.focusWidget(), "Qt would abort"
         self.qtbot.keySequence(QApplication.focusWidget(), QKeySequence(keys))
         if wait:
             self.settle()
@@ -145,7 +210,7 @@ class Driver:
 
     @property
     def panes(self):
-        return self.reasoning.toPlainText(), self.answer.toPlainText()
+        return self.reasoning.text, self.answer.text
 
     @property
     def problem(self):

@@ -1,11 +1,8 @@
-import time
-
 import pytest
 from PySide6.QtGui import QGuiApplication, QTextCursor
 
 from app.chat.reply import Channel, Stop
-from app.engine.context import Context
-from tests.support import EXPLAIN, EXPLANATION, GREETING, HELLO, PICK
+from tests.support import EXPLANATION, GREETING, HELLO, PICK
 from tests.ui.driver import tinted
 
 RED = ("The user wants a colour. I choose red.", "My pick is red 🔴.")
@@ -19,18 +16,6 @@ def changed(app):
     app.select(app.reasoning, "red")
     app.type(app.reasoning, "purple")
     return app
-
-
-@pytest.fixture
-def streaming(app, monkeypatch):
-    """The sample would finish before a test could step in."""
-    step = Context.step
-    with monkeypatch.context() as patch:
-        patch.setattr(Context, "step", lambda *arguments: time.sleep(0.03) or step(*arguments))
-        app.send(EXPLAIN, wait=False)
-        app.until(lambda: app.window.transcript.views and "Step two" in app.panes[0])
-        app.speed_up = patch.undo
-        yield app
 
 
 @pytest.mark.parametrize("how", ["Ctrl+Return", "Continue from here", "New answer"])

@@ -4,9 +4,8 @@ import subprocess
 import sys
 import time
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QApplication, QFileDialog, QLabel
+from PySide6.QtWidgets import QApplication, QLabel
 
 import resources
 from app.engine import devices, loading
@@ -31,12 +30,8 @@ def test_the_first_start_offers_the_sample_and_its_prompts(empty):
 
 
 def test_a_file_is_opened_through_the_dialog(empty):
-    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     empty.click("Open a GGUF…")
-    dialog = empty.window.findChild(QFileDialog)
-    dialog.focusWidget().setText(str(resources.SAMPLE_HARMONY))
-    dialog.accept()
-    empty.settle()
+    empty.choose_file(resources.SAMPLE_HARMONY)
     placement = empty.session.models.model.engine.placement
     assert "sample-harmony" in empty.window.header.model_button.text()
     assert placement.summary in empty.window.header.device.text()
@@ -100,10 +95,8 @@ def test_settings_reach_the_prompt(empty):
     app.set(system="Be brief.", seed=11, max_tokens=1)
     app.menu("High")
     app.send(PICK)
-    model = app.session.models.model
-    prompt = b"".join(map(model.tokenizer.piece, model.engine.context.tokens))
-    assert b"Reasoning: high" in prompt
-    assert b"Be brief." in prompt
+    assert "Reasoning: high" in app.prompt
+    assert "Be brief." in app.prompt
     assert app.reply.node.reply.record.seed == 11
 
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
@@ -44,11 +43,10 @@ class Shelf(QObject):
     def start(self) -> None:
         async def read() -> None:
             first, last = self.current, self._preferences.profile.chat
-            with suppress(UserError):  # It was blank, and so never stored.
-                chat = await self._storage.use(lambda store: store.load(last))
-                if self.current is first and self._is_blank(first):  # Nothing was typed meanwhile.
-                    self._show(self._open.setdefault(last, chat))
             await self.read_entries()
+            chat = await self._load(last) if last in self.entries else None
+            if chat and self.current is first and self._is_blank(first):  # Nothing was typed yet.
+                self._show(chat)
 
         self._tasks.start(read())
 
@@ -86,6 +84,7 @@ class Shelf(QObject):
                 self.listed.emit()
             return
         self._storage.save(ChatRow(chat), *rows)
+        self._preferences.remember(chat=self.current.id)
         is_deleted = any(chat is deleted for deleted, _ in self._deleted)
         if self.entries.get(chat.id) != (entry := Entry.of(chat)) and not is_deleted:
             self.entries[chat.id] = entry

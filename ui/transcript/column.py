@@ -79,7 +79,7 @@ class Column(QAbstractScrollArea):
         return self._widgets[item]
 
     def reveal(self, place: QRect) -> None:
-        """Scroll as little as brings a part of the viewport's plane into view."""
+        """Scroll as little as shows all of a place in an item that is partly in view."""
         self._following = False
         self._anchor_top -= min(max(0, place.bottom() - self.viewport().height()), place.top())
         self._arrange()

@@ -25,7 +25,6 @@ class MessageView(TurnView):
         super().__init__(node, session)
         self._text = node.message.text
         self._files = Attachments()
-        self._files.show_files(node.message.attachments)
         self.box = TextBox("Your message", max_height=400, enter_submits=True)
         self.box.edited.connect(self._keep_edit)
         self.box.submitted.connect(self._resend)
@@ -59,6 +58,7 @@ class MessageView(TurnView):
     def refresh(self) -> None:
         super().refresh()
         self.box.show_text(self.node.edit[0] if self.node.edit else displayed(self._text))
+        self._files.show_files(self.node.message.attachments)
         self.box.setReadOnly(not self._editing)
         if not self._editing:  # Read-only text otherwise has no caret to select with.
             self.box.setTextInteractionFlags(_SELECTABLE)

@@ -71,8 +71,7 @@ class Transcript(Column):
             self.follow()
             self.focus_released.emit()
         elif place >= 0:
-            view = self._go_to_turn(self._path[place])
-            view.take_focus()
+            self._go_to_turn(self._path[place]).take_focus()
             self._reveal_caret()
 
     def scroll_pages(self, pages: int) -> None:
@@ -153,7 +152,8 @@ class Transcript(Column):
             self._reveal_caret()
 
     def _reveal_caret(self) -> None:
-        if isinstance(box := QApplication.focusWidget(), TextBox) and self.isAncestorOf(box):
+        if isinstance(box := QApplication.focusWidget(), TextBox) and (view := self.focused_view):
+            self.go_to(view.node)
             self._reveal_in(box, box.cursorRect())
             self.caret_moved.emit()
 
