@@ -1,6 +1,8 @@
 """Rendered replies in the real window."""
 
 import random
+import subprocess
+import sys
 import time
 from functools import partial
 
@@ -9,7 +11,7 @@ from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, QUrl, Slot
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QApplication, QPushButton
 
-from app.chat.reply import Author
+from app.chat.reply import Author, Channel
 from tests.ui.driver import tinted
 from tests.ui.reading.support import (
     SAMPLE,
@@ -23,6 +25,7 @@ from tests.ui.reading.support import (
 )
 from ui.reading.formulas import OBJECT
 from ui.reading.workshop import workshop
+from ui.transcript.commands import Command
 
 CODE = "Run:\n\n```python\ndef f():\n\n    return '🙂' if x else 1\n```"
 
@@ -222,3 +225,21 @@ def test_pasted_files_are_not_text(empty, tmp_path):
     message.files_dropped.connect(files.extend)
     message.insertFromMimeData(data)
     assert (files, message.text) == ([tmp_path / "notes.txt"], "")
+
+
+def test_an_imported_reply_shows_its_reasoning_and_can_be_unfolded(empty):
+    show(empty, "So.", reasoning="Because.")
+    view = empty.reply
+    view.node.reply.frame = None
+    view.run(Command.FOLD)
+    assert not empty.reasoning.isVisible()
+    view.reveal(Channel.REASONING)
+    assert empty.reasoning.isVisible()
+    assert Command.NEW_ANSWER in view.offers()
+
+
+def test_the_window_starts_without_the_rendering_libraries():
+    script = "import sys, ui.window; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "ui.reading.box" in modules
+    assert {"markdown_it", "pygments", "ziamath"}.isdisjoint(modules)

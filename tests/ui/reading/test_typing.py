@@ -1,12 +1,23 @@
 """Typing in rendered text acts on the source."""
 
+import random
+import re
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtWidgets import QApplication
 
 from tests.support import EXPLAIN, EXPLANATION
-from tests.ui.reading.support import SAMPLE, await_formulas, click, grow, lay_out, show
+from tests.ui.reading.support import (
+    SAMPLE,
+    await_formulas,
+    click,
+    grow,
+    lay_out,
+    random_markdown,
+    show,
+)
 
 TEXT = "# 🙂 Title\n\n- a **bold** one\n- `code`\n\n| a | cell |\n|-|-|"
 
@@ -109,3 +120,16 @@ def test_half_a_surrogate_pair_never_reaches_the_text(empty):
     empty.press("Left")
     message.insertPlainText("\ud83db")
     assert (message.text, message.caret) == ("abc", 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_rendered_word_is_replaced_in_the_source(empty, seed):
+    rng = random.Random(seed)
+    text = random_markdown(rng, pieces=250)
+    box = show(empty, text)
+    await_formulas(empty)
+    for word in rng.sample(re.findall(r"w\d\d\b", box.toPlainText()), 6):
+        empty.select(box, word)
+        empty.type(box, "X")
+        assert box.toPlainText() == text.replace(word, "X", 1)
+        empty.click("Cancel")
