@@ -4,13 +4,11 @@
 
 A scripted engine writes the answer at a steady rate. An update is all that the GUI thread does
 from one batch of tokens to the next: parsing, layout, painting, colours and formulas. A stall is
-the longest time for which the event loop did not come round; Python's cycle collector, which runs
-on a timer of its own, is counted apart.
+the longest time for which the event loop did not come round.
 """
 
 import argparse
 import asyncio
-import gc
 import os
 import re
 import statistics
@@ -27,7 +25,6 @@ import resources
 from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.engine.interface import Sampled
-from ui.collector import collect_on_this_thread
 from ui.state.session import Session
 from ui.window import Window
 
@@ -81,25 +78,16 @@ async def measure(session, name, tokens, rate):
     engine = ScriptedEngine(models.model.engine, islice(pieces(name), tokens), rate)
     models.model = replace(models.model, engine=engine)
     channel = "reasoning" if name == "reasoning" else "answer"
-    updates, stalls, collections = [], [], [0]
-    last_turn, collecting = None, 0
+    updates, turns = [], []
 
     def note_update(node):
         if node.reply.tokens:
             updates.append(time.thread_time())
 
     def note_turn():
-        nonlocal last_turn, collecting
-        if updates and last_turn:
-            stalls.append(time.perf_counter() - last_turn - collecting)
-            collections.append(collecting)
-        last_turn, collecting = time.perf_counter(), 0
+        if updates:
+            turns.append(time.perf_counter())
 
-    def note_collection(phase, _):
-        nonlocal collecting
-        collecting += time.perf_counter() * (1 if phase == "stop" else -1)
-
-    gc.callbacks.append(note_collection)
     heartbeat = QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer, timeout=note_turn)
     heartbeat.start()
     chats.new_chat()
@@ -108,12 +96,11 @@ async def measure(session, name, tokens, rate):
     await idle(session)
     chats.node_changed.disconnect(note_update)
     heartbeat.stop()
-    gc.callbacks.remove(note_collection)
 
     costs = [1000 * (after - before) for before, after in pairwise(updates)]
     tenth = len(costs) // 10
     start, end = statistics.mean(costs[:tenth]), statistics.mean(costs[-tenth:])
-    figures = (start, end, end / start, 1000 * max(stalls), 1000 * max(collections))
+    figures = (start, end, end / start, 1000 * max(b - a for a, b in pairwise(turns)))
     print(f"{name:10}", *(f"{figure:10.2f}" for figure in figures), flush=True)
 
 
@@ -126,7 +113,7 @@ async def run(options):
     session.preferences.set(max_tokens=options.tokens + 1)
     await idle(session)
     print(f"{options.tokens:,} tokens at {options.rate} a second. Times are in ms.")
-    print(" " * 10, *(f"{title:>10}" for title in ("start", "end", "ratio", "stall", "collector")))
+    print(" " * 10, *(f"{title:>10}" for title in ("start", "end", "ratio", "stall")))
     for name in options.scripts or SCRIPTS:
         await measure(session, name, options.tokens, options.rate)
     await session.close()
@@ -138,7 +125,7 @@ def main():
     parser.add_argument("--tokens", type=int, default=30_000)
     parser.add_argument("--rate", type=int, default=300)
     options = parser.parse_args()
-    collect_on_this_thread(application := QApplication([]))
+    application = QApplication([])
     with tempfile.TemporaryDirectory() as home, qasync.QEventLoop(application) as loop:
         os.environ["MIDTHOUGHT_HOME"] = home
         loop.run_until_complete(run(options))

@@ -156,7 +156,6 @@ def measure_in_window() -> None:
     import qasync
     from PySide6.QtWidgets import QApplication
 
-    from ui.collector import collect_on_this_thread
     from ui.state.session import Session
     from ui.window import Window
 
@@ -195,7 +194,6 @@ def measure_in_window() -> None:
         await session.close()
 
     application = QApplication([])
-    collect_on_this_thread(application)
     with qasync.QEventLoop(application) as loop:
         loop.run_until_complete(run())
 

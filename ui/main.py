@@ -19,7 +19,7 @@ def main() -> int:
     parser.add_argument("model", nargs="?", type=Path, help="A GGUF file to load.")
     options = parser.parse_args()
 
-    gc.disable()  # `ui.collector` takes over.
+    gc.disable()  # The session's `Collector` takes over.
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
@@ -28,7 +28,6 @@ def main() -> int:
     from PySide6.QtWidgets import QApplication
 
     import resources
-    from ui.collector import collect_on_this_thread
     from ui.startup import open_session
     from ui.window import Window
 
@@ -47,7 +46,6 @@ def main() -> int:
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for a Qt event.
     application = QApplication(sys.argv[:1])
-    collect_on_this_thread(application)
     application.setApplicationName("Midthought")
     # The loop has to outlive the window, to stop the engine in good order.
     application.setQuitOnLastWindowClosed(False)

@@ -41,7 +41,8 @@ def explained(path: Path) -> Iterator[None]:
         if code in _DAMAGE:
             raise DamagedError(path, error) from error
         if code == sqlite3.SQLITE_FULL or _is_full(path.parent):
-            raise StoreError(f"The disk that holds {path.parent} is full. Free some space.") from error
+            full = f"The disk that holds {path.parent} is full. Free some space."
+            raise StoreError(full) from error
         raise StoreError(f"Cannot use {path}: {error}.") from error
 
 

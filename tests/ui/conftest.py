@@ -9,7 +9,6 @@ from app.engine.context import Context
 from tests.models import fixtures
 from tests.support import EXPLAIN
 from tests.ui.driver import Driver
-from ui.collector import collect_on_this_thread
 
 user, hub = fixtures.user, fixtures.hub
 
@@ -19,7 +18,6 @@ def loop(qapp):
     """pytest-qt spins Qt's own loop, which carries asyncio's along."""
     qapp.setQuitOnLastWindowClosed(False)
     qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
-    collect_on_this_thread(qapp)
     loop = qasync.QEventLoop(qapp, already_running=True)
     yield loop
     loop.stop()

@@ -62,6 +62,18 @@ def test_a_full_context_offers_to_make_room(app):
     assert (app.answer.text, app.reply.position.isVisible()) == (EXPLANATION, False)
 
 
+def test_a_reply_that_fills_the_context_can_go_on_without_earlier_turns(app):
+    app.send(EXPLAIN)
+    alone = app.reply.node.reply.record
+    app.set(context=alone.prompt_tokens + alone.generated_tokens + 1)
+    app.click("New chat")
+    app.send(HELLO)
+    app.send(EXPLAIN)
+    assert "filled up" in app.reply.banner.text
+    app.click("Leave out earlier turns")
+    assert (app.panes[1], app.reply.node.reply.record.left_out) == (EXPLANATION, 2)
+
+
 def test_an_engine_failure_shows_its_cause_and_can_be_continued(app, monkeypatch):
     decode, context = llama.llama_decode, app.session.models.model.engine.context
     with monkeypatch.context() as patch:

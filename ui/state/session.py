@@ -4,6 +4,7 @@ from pathlib import Path
 
 from app.home import home
 from ui.state.chats import Chats
+from ui.state.collector import Collector
 from ui.state.exchange import Exchange
 from ui.state.finder import Finder
 from ui.state.gauge import Gauge
@@ -32,6 +33,7 @@ class Session:
         self.finder = Finder(chats)
         self.search = Search(storage, shelf, chats, self.finder, tasks)
         self.exchange = Exchange(storage, shelf, tasks)
+        self._collector = Collector(is_streaming=lambda: replies.running is not None)
 
     def start(self, model: Path | None = None) -> None:
         """Bring back what was open last time, behind a window that is already usable."""
@@ -45,3 +47,4 @@ class Session:
         await self.library.close()
         self.gauge.close()
         await self.models.close()
+        self._collector.stop()

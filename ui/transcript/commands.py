@@ -7,6 +7,7 @@ class Command(Enum):
     CONTINUE = ("Continue", "Ctrl+G")
     ANSWER_NOW = ("Answer now", "Ctrl+Shift+A")
     ENLARGE_CONTEXT = ("Enlarge the context", "")
+    LEAVE_OUT = ("Leave out earlier turns", "")
     RETRY = ("Retry", "Ctrl+R")
     NEW_ANSWER = ("New answer", "Ctrl+Shift+R")
     EDIT = ("Edit", "F2")

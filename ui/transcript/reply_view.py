@@ -44,11 +44,7 @@ class ReplyView(TurnView):
         }
         self._fold = button("", lambda: self.run(Command.FOLD), "heading")
         self._fold.setToolTip(Command.FOLD.text)
-        reasoning = Pane(
-            self._fold,
-            self._boxes[Channel.REASONING],
-            "reasoning",
-        )
+        reasoning = Pane(self._fold, self._boxes[Channel.REASONING], "reasoning")
         answer = Pane(label("ANSWER", "heading"), self._boxes[Channel.ANSWER])
         self.panes = {Channel.REASONING: reasoning, Channel.ANSWER: answer}
         self.pair = PanePair(reasoning, answer)
@@ -61,6 +57,7 @@ class ReplyView(TurnView):
         self._new_chat = button("New chat", self._chats.new_chat)
         self.banner = Banner(
             self._new_chat,
+            self._button(Command.LEAVE_OUT, ""),
             self._button(Command.ENLARGE_CONTEXT, "primary"),
             self._button(Command.CONTINUE, ""),
             self._button(Command.ANSWER_NOW, "primary"),
@@ -117,6 +114,8 @@ class ReplyView(TurnView):
         if self._context_is_full():
             if self._session.models.larger_context:
                 offers[Command.ENLARGE_CONTEXT] = partial(chats.enlarge_context, node)
+            if reply.record and reply.record.left_out < len(node.ancestry()) - 2:
+                offers[Command.LEAVE_OUT] = partial(chats.continue_reply, node)
             return offers
         if reply.ending and reply.ending.stop is not Stop.END:
             offers[Command.CONTINUE] = partial(chats.continue_reply, node)
@@ -217,7 +216,6 @@ class ReplyView(TurnView):
         if not box.hasFocus():
             box.setFocus()
             box.moveCursor(QTextCursor.MoveOperation.End)
-        self._chats.node_changed.emit(self.node)
 
     def _toggle_fold(self) -> None:
         self.pair.fold(not self.pair.folded)
