@@ -46,14 +46,14 @@ def fitted(model: Model, dialect: Dialect, history: History, draft: Reply) -> Op
     def fits(skip: int, room: float) -> bool:
         return len(opening(skip).prompt.tokens) <= room
 
-    earliest = max(_last_cut(model, dialect, turns, draft), _beyond_reach(turns, context))
-    cuts = [0, *exchanges(turns)]
-    cuts = cuts[min(bisect_left(cuts, earliest), len(cuts) - 1) :]
-    reply_room = min(dialect.settings.max_tokens, context * _REPLY_SHARE)
-    if fits(cuts[0], context - reply_room):
+    cuts, roomy = [0, *exchanges(turns)], context * _SHARE_AFTER_CUT
+    cuts = cuts[bisect_left(cuts, _beyond_reach(turns, context), hi=len(cuts) - 1) :]
+    last = bisect_left(cuts, _last_cut(model, turns, draft), hi=len(cuts) - 1)
+    if last and not (fits(cuts[last], roomy) and fits(cuts[last - 1], roomy)):
+        cuts = cuts[last:]  # It stays, unless the prompt has shrunk since.
+    if fits(cuts[0], context - min(dialect.settings.max_tokens, context * _REPLY_SHARE)):
         return opening(cuts[0])
-    room = context * _SHARE_AFTER_CUT
-    return opening(cuts[bisect_left(cuts, True, hi=len(cuts) - 1, key=lambda c: fits(c, room))])
+    return opening(cuts[bisect_left(cuts, True, hi=len(cuts) - 1, key=lambda c: fits(c, roomy))])
 
 
 def exchanges(turns: tuple[Turn, ...]) -> list[int]:
@@ -61,7 +61,7 @@ def exchanges(turns: tuple[Turn, ...]) -> list[int]:
     return [n for n, t in enumerate(turns) if n and isinstance(t, Message) and t.role == "user"]
 
 
-def _last_cut(model: Model, dialect: Dialect, turns: tuple[Turn, ...], draft: Reply) -> int:
+def _last_cut(model: Model, turns: tuple[Turn, ...], draft: Reply) -> int:
     """Keeping to it keeps the cache, and spares finding it again."""
     records = (t.record for t in (draft, *reversed(turns)) if isinstance(t, Reply) and t.record)
     record = next(records, None)

@@ -40,6 +40,14 @@ def test_a_growing_chat_is_cut_late_and_seldom(small):
     assert all(cut % 2 == 0 for cut in cuts)
 
 
+def test_turns_come_back_once_there_is_room_again(small):
+    turns = ["One", reply("Yes"), "Two", reply("Yes"), "Three"]
+    settings = Settings(system="x" * 900)
+    cut = Generation(small, settings, history(*turns), Reply(), open=opening.fitted).opening
+    assert cut.record.left_out == 4
+    assert fit(small, *turns, cut, "Four").left_out == 0
+
+
 def test_a_long_first_message_stays_while_there_is_room_to_reply(small):
     text = "x" * 780
     start = fit(small, text, reply("Yes"), "And?")

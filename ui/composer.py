@@ -15,7 +15,7 @@ from ui.attachments import Attachments
 from ui.banner import Banner
 from ui.pane import Pane, PanePair
 from ui.saved import SavedMenu
-from ui.state.edit import displayed
+from ui.state.edit import retyped
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.theme import AUTHOR_COLOURS
@@ -129,7 +129,7 @@ class Composer(QFrame):
             (self.raw_text, prefill.raw),
         ):
             if box.text != text:
-                box.replace_text(displayed(text))
+                box.replace_text(retyped(text))
                 if box.hasFocus() and not text:
                     self.message.setFocus()
         self.prefill_button.setChecked(prefill.shown)

@@ -19,7 +19,7 @@ async def open_session() -> Session | None:
         try:
             if restoring:
                 with locked(home()):
-                    restored = recovery.restore(home())
+                    restored = await asyncio.to_thread(recovery.restore, home())
                 await _ask(f"The chats are restored. {restored.summary}", "Open Midthought")
             return Session()
         except DamagedError as error:

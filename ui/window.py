@@ -161,9 +161,9 @@ class Window(QMainWindow):
             self.composer.focus_message()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.session.storage.has_unwritten and not self._may_lose_text:
+        if not (self._may_lose_text or self.session.storage.flush().result()):
             event.ignore()
-            text = f"{self.session.storage.trouble} If you quit now, the latest changes are lost."
+            text = "The latest changes could not be saved. If you quit now, they are lost."
             dialogs.ask(self, text, "Keep Midthought open", {"Quit anyway": self._quit_anyway})
             return
         self._preferences.remember(geometry=bytes(self.saveGeometry().data()))

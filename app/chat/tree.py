@@ -6,11 +6,11 @@ import itertools
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from app.chat.message import Message, Unsent
-from app.chat.reply import Reply
+from app.chat.reply import Ending, Reply, Stop
 
 _TITLE_LENGTH = 200
 _node_ids = itertools.count(time.time_ns())
@@ -91,7 +91,7 @@ class Node:
         assert self.parent is not None
         last = sibling = self.parent.add(turn, self.draft)
         for node in self.descent():
-            last = last.add(_copy(node.turn), node.draft)
+            last = last.add(_snapshot(node.turn), node.draft)
         return sibling
 
 
@@ -126,10 +126,12 @@ class Chat:
     def history(self, node: Node, *more: Turn) -> History:
         """A snapshot that another thread can read while a reply here still grows."""
         return History(
-            (*(_copy(ancestor.turn) for ancestor in node.ancestry()), *more), self.started
+            (*(_snapshot(ancestor.turn) for ancestor in node.ancestry()), *more), self.started
         )
 
 
-def _copy(turn: Turn) -> Turn:
-    """Only a running reply changes in place."""
-    return turn.copy() if isinstance(turn, Reply) and turn.ending is None else turn
+def _snapshot(turn: Turn) -> Turn:
+    """Only a running reply changes in place. Its copy stands still, as if it had been stopped."""
+    if isinstance(turn, Reply) and turn.ending is None:
+        return replace(turn.copy(), ending=Ending(Stop.USER))
+    return turn

@@ -9,6 +9,7 @@ from typing import Any
 
 import regex
 
+from app.chat.reply import printable
 from app.engine.native import Log, listen, llama
 from app.engine.vocabulary import Vocabulary
 from app.errors import UserError
@@ -63,7 +64,12 @@ def open_model_file(path: Path) -> ModelFile:
     file_type = regex.search(r"file type\s*= (?:all |mostly |\(guessed\) )*(\w+)", log.text)
     quantisation = file_type[1] if file_type else ""
     return ModelFile(
-        path, display_name(path), Vocabulary(model), template, _recommended(model), quantisation
+        path,
+        printable(display_name(path)),
+        Vocabulary(model),
+        template,
+        _recommended(model),
+        quantisation,
     )
 
 

@@ -9,6 +9,7 @@ from app.store.failures import DamagedError, StoreError
 
 FILE = "chats.sqlite"
 BACKUP = "backup.sqlite"
+_OLDEST_SQLITE = (3, 37)
 
 # Append only: the format version is the number of scripts that have run. The blobs are MessagePack
 # of the classes in `app.chat`, so a new field there needs a default, and other changes a migration.
@@ -25,6 +26,11 @@ MIGRATIONS = [
     ) STRICT;
     CREATE INDEX listed_chats ON chats (pinned, updated) WHERE deleted IS NULL;
     CREATE INDEX deleted_chats ON chats (deleted) WHERE deleted IS NOT NULL;
+
+    CREATE TABLE unsent_files (
+        root INTEGER PRIMARY KEY REFERENCES chats ON DELETE CASCADE,
+        files BLOB NOT NULL
+    ) STRICT;
 
     CREATE TABLE nodes (
         id INTEGER PRIMARY KEY,
@@ -62,6 +68,8 @@ MIGRATIONS = [
 
 def connect(path: Path, writing: bool) -> sqlite3.Connection:
     """The connection can be handed to another thread, but not shared."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}, and 3.37 is needed.")
     if writing and not path.exists():
         path.touch(mode=0o600)  # SQLite gives its other files the same permissions.
     connection = sqlite3.connect(

@@ -10,8 +10,13 @@ import msgspec
 
 from app.errors import StoppedError, UserError
 
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-"""The statements are fixed, so a plain error means that a table is not what it should be."""
+_DAMAGE = (
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_CONSTRAINT,
+)
+"""The statements are fixed, so the last two mean that a table is not what it should be."""
 
 
 class StoreError(UserError):

@@ -1,18 +1,21 @@
-"""Builds a chat from its rows."""
+"""Builds chats and entries from their rows."""
 
 import sqlite3
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
 
 from msgspec import DecodeError, msgpack
 
-from app.chat.message import Message
+from app.chat.message import Attachment, Message
 from app.chat.notices import INTERRUPTED
 from app.chat.reply import Growth, Reply
 from app.chat.tree import Chat, Node, Turn
-from app.store.rows import Content, Header
+from app.errors import UserError
+from app.store.rows import Content, Entry, Header
 
 _Fact = TypeVar("_Fact")
 _CONTENT = msgpack.Decoder(Content)
@@ -37,36 +40,55 @@ class _StoredNode(Node):
         return self._content.draft
 
 
-def read_chat(database: sqlite3.Connection, chat: str) -> Chat | None:
-    """A reply that was never finished comes back as far as it got, marked as interrupted."""
-    query = "SELECT root, updated, pinned, header FROM chats WHERE id = ?"
-    if (row := database.execute(query, (chat,)).fetchone()) is None:
+def read_entries(database: sqlite3.Connection, limit: int) -> list[Entry]:
+    rows = database.execute(
+        "SELECT id, title, updated, pinned FROM chats WHERE deleted IS NULL "
+        "ORDER BY pinned DESC, updated DESC LIMIT ?",
+        (limit,),
+    )
+    with _decoding():
+        return [Entry(id, title, datetime.fromisoformat(at), bool(p)) for id, title, at, p in rows]
+
+
+def read_chat(
+    database: sqlite3.Connection, chat: str, garbled: list[Node] | None = None
+) -> Chat | None:
+    """A reply that was never finished comes back as far as it got, marked as interrupted.
+
+    A turn that fails its checksum is an error, unless there is a list to put its node in.
+    """
+    query = "SELECT root, updated, pinned, header, files FROM chats LEFT JOIN unsent_files "
+    if (row := database.execute(f"{query} USING (root) WHERE id = ?", (chat,)).fetchone()) is None:
         return None
-    root, updated, pinned, header = row
-    try:
-        return Chat(
-            _read_tree(database, root),
+    root, updated, pinned, header, files = row
+    with _decoding():
+        loaded = Chat(
+            _read_tree(database, root, garbled),
             id=chat,
             updated=datetime.fromisoformat(updated),
             pinned=bool(pinned),
             **vars(msgpack.decode(header, type=Header)),
         )
-    except (KeyError, TypeError, ValueError) as error:
-        raise DecodeError(f"a chat has parts that are missing or garbled ({error})") from error
+        if files:
+            loaded.unsent = loaded.unsent.with_files(msgpack.decode(files, type=list[Attachment]))
+    return loaded
 
 
 def read_fact(database: sqlite3.Connection, name: str, default: _Fact) -> _Fact:
     row = database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-    return msgpack.decode(row[0], type=type(default)) if row else default
+    with _decoding():
+        return msgpack.decode(row[0], type=type(default)) if row else default
 
 
-def check_turns(database: sqlite3.Connection) -> None:
-    """SQLite checks its own structure, but not what the rows hold."""
-    for content, checksum in database.execute("SELECT content, checksum FROM turns"):
-        _checked(content, checksum)
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, UserError) as error:
+        raise DecodeError(f"a row is missing or garbled ({error})") from error
 
 
-def _read_tree(database: sqlite3.Connection, root: int) -> Node:
+def _read_tree(database: sqlite3.Connection, root: int, garbled: list[Node] | None) -> Node:
     rows = database.execute(
         """
         SELECT id, parent, chosen, edit, running, checksum, content
@@ -75,18 +97,24 @@ def _read_tree(database: sqlite3.Connection, root: int) -> Node:
         (root,),
     ).fetchall()
     nodes: dict[int, Node] = {root: Node(Message(""), id=root)}
-    for id, _, _, _, _, checksum, content in rows:
-        if id != root:
-            nodes[id] = _StoredNode(id, _checked(content, checksum))
-    for id, parent, chosen, edit, running, _, _ in rows:
+    for id, _, _, _, running, checksum, content in rows:
+        if id == root:
+            continue
+        if content and zlib.crc32(content) == checksum:
+            nodes[id] = _StoredNode(id, content)
+            if running:
+                _catch_up(database, nodes[id])
+        elif garbled is not None:
+            garbled.append(nodes.setdefault(id, Node(Message(""), id=id)))
+        else:
+            raise ValueError("a turn does not match its checksum")
+    for id, parent, chosen, edit, *_ in rows:
         node = nodes[id]
         if id != root:
             node.parent = nodes[parent]
             node.parent.children.append(node)
         node.chosen = chosen and nodes[chosen]
         node.edit = edit and msgpack.decode(edit, type=tuple[str, ...])
-        if running:
-            _catch_up(database, node)
     return nodes[root]
 
 
@@ -96,9 +124,3 @@ def _catch_up(database: sqlite3.Connection, node: Node) -> None:
         for step in msgpack.decode(steps, type=list[Growth]):
             node.reply.grow(step)
     node.reply.ending = INTERRUPTED
-
-
-def _checked(content: bytes, checksum: int) -> bytes:
-    if not isinstance(content, bytes) or zlib.crc32(content) != checksum:
-        raise DecodeError("a turn does not match its checksum")
-    return content

@@ -7,26 +7,40 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from app.chat.message import Message
 from app.chat.notices import count
+from app.chat.reply import Ending, Reply, Stop
+from app.chat.tree import Chat, Node
+from app.errors import UserError
 from app.store.database import BACKUP, FILE
 from app.store.failures import DamagedError, explained
 from app.store.profile import PROFILE, Profile
 from app.store.reading import read_chat, read_fact
-from app.store.rows import FactRow, whole
+from app.store.rows import DeletionRow, FactRow, whole
 from app.store.store import Store
 from app.store.upkeep import backup_time
 
+_SIDE_FILES = ("", "-wal", "-shm")
+_UNREADABLE = "This turn could not be read from the damaged database."
 
-@dataclass(frozen=True)
+
+@dataclass
 class Restored:
-    kept: Path | None
+    kept: Path | None = None
     """Where the damaged file is now. None if it was missing."""
-    salvaged: int
+    salvaged: int = 0
+    unreadable: int = 0
+    """Chats that were known of, and are now as in the backup or missing."""
+    lost_turns: int = 0
 
     @property
     def summary(self) -> str:
-        kept = f"The damaged file is kept as {self.kept}"
-        return f"{kept}; {count(self.salvaged, 'chat')} could be read from it." if self.kept else ""
+        if self.kept is None:
+            return ""
+        parts = [f"{count(self.salvaged, 'chat')} could be read from the damaged file"]
+        parts += [f"{self.unreadable:,} could not"] * bool(self.unreadable)
+        parts += [f"{count(self.lost_turns, 'turn')} marked as lost"] * bool(self.lost_turns)
+        return f"{'; '.join(parts)}. It is kept, text and all, as {self.kept}."
 
 
 def offer(folder: Path) -> str:
@@ -45,19 +59,23 @@ def restore(folder: Path) -> Restored:
     fresh = path.with_suffix(".partial")
     kept = folder / f"damaged-{datetime.now():%Y-%m-%d-%H%M%S-%f}.sqlite"
     with explained(path):
-        fresh.unlink(missing_ok=True)
-        if backup.exists() and _is_sound(backup):
+        for suffix in _SIDE_FILES:
+            Path(f"{fresh}{suffix}").unlink(missing_ok=True)
+        if backup_is_sound := backup.exists() and _is_sound(backup):
             shutil.copy(backup, fresh)
-        elif backup.exists():
-            backup.rename(kept.with_suffix(".backup.sqlite"))
         with closing(Store(fresh, writing=True)) as store:
-            salvaged = _salvage(path, store) if path.exists() else 0
+            if backup.exists() and not backup_is_sound:
+                _salvage(backup, store)
+            restored = _salvage(path, store) if path.exists() else Restored()
         # Nothing has moved until here, so a failure leaves the same choice for the next start.
-        for suffix in ("", "-wal", "-shm"):
+        for suffix in _SIDE_FILES:
             with suppress(FileNotFoundError):
                 Path(f"{path}{suffix}").rename(f"{kept}{suffix}")
         fresh.rename(path)
-    return Restored(kept if kept.exists() else None, salvaged)
+        if backup.exists() and not backup_is_sound:
+            backup.rename(kept.with_suffix(".backup.sqlite"))
+    restored.kept = kept if kept.exists() else None
+    return restored
 
 
 def _is_sound(path: Path) -> bool:
@@ -67,19 +85,39 @@ def _is_sound(path: Path) -> bool:
     return False
 
 
-def _salvage(path: Path, store: Store) -> int:
-    """What the damaged file holds is newer than the backup, so it is written over that."""
-    chats, salvaged = {entry.id for entry in store.entries()}, 0
+def _salvage(path: Path, store: Store) -> Restored:
+    """What the file holds is newer than what the store does, so it is written over that."""
+    deletions: dict[str, float | None] = dict.fromkeys(entry.id for entry in store.entries())
+    restored = Restored()
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as damaged:
         with suppress(DamagedError), explained(path):
             damaged.execute("PRAGMA writable_schema = ON")  # It then reads a truncated file.
-            for (chat,) in damaged.execute("SELECT id FROM chats WHERE deleted IS NULL"):
-                chats.add(chat)
-        for chat in chats:
+            deletions.update(damaged.execute("SELECT id, deleted FROM chats"))
+        for id, deleted in deletions.items():
+            restored.unreadable += 1
             with suppress(DamagedError), explained(path):
-                if loaded := read_chat(damaged, chat):
-                    store.write(whole(loaded))
-                    salvaged += 1
+                garbled: list[Node] = []
+                if chat := read_chat(damaged, id, garbled):
+                    restored.lost_turns += _mend(chat, garbled, store)
+                    store.write([*whole(chat), DeletionRow(id, deleted)])
+                    restored.salvaged += 1
+                restored.unreadable -= 1
         with suppress(DamagedError), explained(path):
             store.write([FactRow(PROFILE, read_fact(damaged, PROFILE, Profile()))])
-    return salvaged
+    return restored
+
+
+def _mend(chat: Chat, garbled: list[Node], store: Store) -> int:
+    """Take turns from the backup, or mark their place. Returns how many are only marked."""
+    older: dict[int, Node] = {}
+    if garbled:
+        with suppress(UserError):
+            older = {node.id: node for node in store.load(chat.id).root.descendants()}
+    for node in garbled:
+        if node.id in older:
+            node.turn, node.draft = older[node.id].turn, older[node.id].draft
+        elif node.parent and node.parent.parent and isinstance(node.parent.turn, Message):
+            node.turn = Reply(ending=Ending(Stop.ERROR, cause=_UNREADABLE))
+        else:
+            node.turn = Message(_UNREADABLE)
+    return sum(node.id not in older for node in garbled)

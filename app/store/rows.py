@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Header:
-    """The rest of a chat, apart from its turns."""
+    """The rest of a chat, apart from its turns and the files that wait in its composer."""
 
     started: datetime
     name: str
@@ -59,7 +59,7 @@ class ChatRow:
     def __init__(self, chat: Chat) -> None:
         self.key, self._entry = chat.id, Entry.of(chat)
         self._root, self._root_row = chat.root.id, NodeRow(chat, chat.root)
-        self._header = Header(chat.started, chat.name, chat.system, chat.unsent)
+        self._header = Header(chat.started, chat.name, chat.system, chat.unsent.with_files(()))
 
     def write(self, database: sqlite3.Connection) -> None:
         chat, title, updated, pinned = self._entry
@@ -73,6 +73,20 @@ class ChatRow:
         )
         self._root_row.write(database)
         search.index(database, self._root, "", self._header.name)
+
+
+class UnsentFilesRow:
+    """Apart from the chat's row, which is written again at every key."""
+
+    def __init__(self, chat: Chat) -> None:
+        self.key = ("files", chat.id)
+        self._root, self._files = chat.root.id, chat.unsent.message.attachments
+
+    def write(self, database: sqlite3.Connection) -> None:
+        database.execute(
+            "INSERT OR REPLACE INTO unsent_files SELECT root, ? FROM chats WHERE root = ?",
+            (msgpack.encode(self._files), self._root),
+        )
 
 
 class DiscardRow:
@@ -166,4 +180,5 @@ def added(chat: Chat, *nodes: Node) -> Iterator[Row]:
 
 def whole(chat: Chat) -> Iterator[Row]:
     yield ChatRow(chat)
+    yield UnsentFilesRow(chat)
     yield from added(chat, *chat.root.descendants())

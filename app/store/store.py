@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -16,7 +15,8 @@ from app.errors import UserError
 from app.store import search
 from app.store.database import FILE, connect, transaction
 from app.store.failures import DamagedError, StoreError, explained
-from app.store.reading import check_turns, read_chat, read_fact
+from app.store.profile import PROFILE, Profile
+from app.store.reading import read_chat, read_entries, read_fact
 from app.store.rows import ChatRow, DeletionRow, Entry, Row, TurnRow, added, whole
 
 _Fact = TypeVar("_Fact")
@@ -102,12 +102,7 @@ class Store:
     def entries(self, limit: int = -1) -> list[Entry]:
         """Pinned chats first, and then the newest."""
         with self.transaction() as database:
-            rows = database.execute(
-                "SELECT id, title, updated, pinned FROM chats WHERE deleted IS NULL "
-                "ORDER BY pinned DESC, updated DESC LIMIT ?",
-                (limit,),
-            ).fetchall()
-        return [Entry(id, title, datetime.fromisoformat(at), bool(p)) for id, title, at, p in rows]
+            return read_entries(database, limit)
 
     def load(self, chat: str) -> Chat:
         with self.transaction() as database:
@@ -129,7 +124,10 @@ class Store:
             (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
             if verdict != "ok":
                 raise DamagedError(self.path, " ".join(verdict.split()))
-            check_turns(database)
+            database.execute("INSERT INTO words (words) VALUES ('integrity-check')")
+            read_fact(database, PROFILE, Profile())
+            for (chat,) in database.execute("SELECT id FROM chats"):
+                read_chat(database, chat)
 
     def write(self, rows: Iterable[Row]) -> None:
         """All of them, or none."""

@@ -24,7 +24,7 @@ def tidy(store: Store, deleted_before: float, give_way: Callable[[], bool] = boo
 
 
 def erase_deleted(store: Store, before: float) -> None:
-    """Afterwards their text is in no file: not in free pages, the index, the log or the backup."""
+    """Afterwards their text is not in free pages, the index, the log or the backup."""
     with store.transaction() as database:
         database.execute(
             "DELETE FROM words WHERE rowid IN "

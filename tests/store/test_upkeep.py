@@ -1,4 +1,5 @@
 import random
+import sqlite3
 import time
 from contextlib import closing
 
@@ -86,7 +87,7 @@ def test_what_is_newer_than_the_backup_is_salvaged(home):
         grown.last.add(Message("later"))
         store.write([*whole(grown), *whole(chat("new")), FactRow(PROFILE, Profile(zoom=1.5))])
     (home / FILE).write_bytes(changed_text((home / FILE).read_bytes()))
-    assert restore(home).salvaged == 2
+    assert restore(home).summary.startswith("3 chats could be read from the damaged file. ")
     assert titles(home) == {"hurt", "grown", "new"}
     with closing(Store.open(home, writing=True)) as store:
         assert store.load(grown.id).last.turn.text == "later"
@@ -101,8 +102,40 @@ def test_without_a_good_backup_it_starts_from_what_can_be_read(home, backup):
     (home / FILE).write_bytes(changed_text((home / FILE).read_bytes()))
     if backup:
         (home / BACKUP).write_bytes(backup)
+    assert "; 1 turn marked as lost." in restore(home).summary
+    assert titles(home) == {"hurt", "whole"}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE chats SET header = x'c1'",
+        "UPDATE chats SET updated = 'some day'",
+        "UPDATE nodes SET parent = 5 WHERE parent",
+        "UPDATE words_data SET block = x'ffffffff' WHERE id > 1",
+        "UPDATE facts SET value = x'c1'",
+    ],
+)
+def test_damage_that_sqlite_cannot_see_never_reaches_the_backup(home, statement):
+    with closing(Store.open(home, writing=True)) as store:
+        store.write([*whole(chat("old", "marrow")), FactRow(PROFILE, Profile())])
+        upkeep.back_up(store)
+    with closing(sqlite3.connect(home / FILE)) as database, database:
+        database.execute(statement)
+    with pytest.raises(DamagedError), closing(Store.open(home, writing=True)) as store:
+        upkeep.back_up(store)
+    (home / "chats.partial-wal").write_bytes(b"left by a restore that was killed")
     restore(home)
-    assert titles(home) == {"whole"}
+    assert titles(home) == {"old"}
+
+
+def test_a_chat_deleted_since_the_backup_stays_deleted(home):
+    with closing(Store.open(home, writing=True)) as store:
+        store.absorb([chat("kept"), gone := chat("gone")])
+        upkeep.back_up(store)
+        store.write([DeletionRow(gone.id, 1.0)])
+    restore(home)
+    assert titles(home) == {"kept"}
 
 
 def test_a_missing_database_does_not_replace_its_backup(home):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMessageBox
 
 import resources
 from app.chat.attaching import MAX_BYTES
-from app.chat.message import Attachment
+from app.chat.message import Attachment, Message
 from app.chat.reply import Channel, Stop
 from app.exchange.writing import Format
 from tests.store.chats import chat, contents, reply
@@ -86,6 +86,33 @@ def test_search_jumps_to_a_hit_on_another_branch_of_a_long_chat(empty, query, ch
     assert in_view(app, box, match.range[0])
     app.press("Esc")
     app.until(lambda: len(app.listed) == 3)
+
+
+def test_search_goes_to_the_message_whose_file_holds_the_hit(empty):
+    asked = Message("See", attachments=(Attachment("a.txt", "giraffe"),))
+    empty.stock(chat(asked, *(f"Turn {n}" for n in range(99))))
+    empty.type(empty.window.sidebar.field, "giraffe")
+    empty.until(lambda: empty.listed == ["Found", "See"])
+    empty.press("Return")
+    assert empty.window.transcript.top_turn.turn == asked
+
+
+def test_an_edited_message_keeps_its_windows_line_breaks_as_line_breaks(app):
+    app.stock(chat("one\r\ntwo"))
+    app.pick("one two")
+    app.press("F2")
+    app.press("Return")
+    assert app.session.chats.current.path[0].turn.text == "one\ntwo"
+
+
+def test_an_import_adds_to_the_chat_that_is_streaming(streaming):
+    app, current = streaming, streaming.session.chats.current
+    absorbed = app.finish(app.session.shelf.absorb([chat("Other", "branch", id=current.id)]))
+    app.speed_up()
+    app.settle()
+    assert (absorbed.extended, app.panes[1]) == ([current.id], EXPLANATION)
+    assert app.window.transcript.views[0].position.text() == "1 / 2"
+    assert list(map(contents, app.stored_chats())) == [contents(current)]
 
 
 def test_find_steps_through_both_panes_and_messages(empty):

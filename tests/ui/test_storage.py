@@ -1,7 +1,9 @@
 """What the window keeps, through restarts, kills and trouble with the disk."""
 
 import asyncio
+import os
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -9,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 import resources
 from app.engine.context import Context
-from app.store import upkeep
+from app.store import recovery, upkeep
 from app.store.database import FILE
 from app.store.profile import name_of
 from app.store.store import Store
@@ -141,6 +143,45 @@ def test_damage_found_while_running_is_repaired_from_the_backup_and_memory(one, 
     assert app.panes == GREETING
     app.pick("Old")
     assert app.panes[1] == "marrow"
+
+
+def test_restore_keeps_a_running_reply_and_a_deletion_that_can_be_undone(streaming, monkeypatch):
+    app, shelf, restore = streaming, streaming.session.shelf, recovery.restore
+    running = shelf.current
+
+    def start_afresh(folder):
+        time.sleep(0.3)
+        (folder / FILE).write_bytes(b"nothing to salvage")
+        return restore(folder)
+
+    shelf.new_chat()
+    app.type(app.composer.message, "Deleted")
+    shelf.delete(shelf.current.id)
+    monkeypatch.setattr(recovery, "restore", start_afresh)
+    shelf.restore()
+    app.until(lambda: "restored" in app.window.news.text)
+    shelf.undelete()
+    app.speed_up()
+    app.settle()
+    stored = {chat.title: contents(chat) for chat in app.stored_chats()}
+    assert stored == {EXPLAIN: contents(running), "Deleted": contents(shelf.current)}
+
+
+def test_quitting_asks_if_the_very_last_write_fails(empty):
+    limit_pages(empty, 1)
+    empty.type(empty.composer.message, "word\n" * 9_000)
+    empty.window.close()
+    assert "could not be saved" in empty.dialog(QMessageBox).text()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="File names are Unicode there")
+def test_a_model_whose_name_is_not_unicode_does_not_stop_saving(empty, tmp_path):
+    path = tmp_path / os.fsdecode(b"mod\xe8le.gguf")
+    path.write_bytes(resources.SAMPLE_THINK.read_bytes())
+    empty.open(path)
+    empty.send(HELLO)
+    empty.restart()
+    assert (empty.panes[1], empty.session.models.file.path) == (GREETING[1], path)
 
 
 def answer_at_start(app, *buttons):

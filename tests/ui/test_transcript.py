@@ -104,6 +104,8 @@ def test_the_meter_counts_the_next_prompt(app):
     gauge = app.session.gauge
     app.send(HELLO)
     app.type(app.composer.message, PICK)
+    app.click("Prefill")
+    app.type(app.composer.reasoning, "The user wants")
     app.qtbot.wait(400)
     app.settle()
     counted = gauge.reading.tokens

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QFrame
 
 from ui.saved import SavedSystemPrompts
-from ui.state.edit import displayed
+from ui.state.edit import retyped
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.widgets import STRETCH, column, label, menu_button, row
@@ -25,9 +25,9 @@ class SystemPrompt(QFrame):
         self._show_chat()
 
     def _show_change(self) -> None:
-        if self.box.text != (text := displayed(self._chats.current.system)):
+        if self.box.text != (text := retyped(self._chats.current.system)):
             self.box.replace_text(text)
 
     def _show_chat(self) -> None:
-        self.box.show_text(displayed(self._chats.current.system))
+        self.box.show_text(retyped(self._chats.current.system))
         self.box.document().clearUndoRedoStacks()

@@ -16,7 +16,7 @@ from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Reply
 from app.chat.tree import Chat, History, Node
 from app.errors import UserError
-from app.store.rows import NodeRow, added
+from app.store.rows import NodeRow, UnsentFilesRow, added
 from ui.state.edit import PANES, Edit
 from ui.state.models import Models
 from ui.state.replies import Job, Replies
@@ -39,6 +39,7 @@ class Chats(QObject):
         self._shelf, self._replies, self._models, self._tasks = shelf, replies, models, tasks
         self.reply_edits: WeakKeyDictionary[Node, Edit] = WeakKeyDictionary()
         shelf.shown.connect(self._take_chat)
+        shelf.grown.connect(self._take_chat)
         replies.placed.connect(self._show_placed)
         replies.grew.connect(self.node_changed)
         replies.ended.connect(self.node_changed)
@@ -71,8 +72,9 @@ class Chats(QObject):
     def set_unsent(self, unsent: Unsent, chat: Chat | None = None) -> None:
         chat = chat or self.current
         if unsent != chat.unsent:
+            same_files = unsent.message.attachments == chat.unsent.message.attachments
             chat.unsent = unsent
-            self._shelf.save(chat)
+            self._shelf.save(chat, *(() if same_files else [UnsentFilesRow(chat)]))
             self.unsent_changed.emit()
 
     def attach(self, paths: list[Path]) -> None:

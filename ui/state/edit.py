@@ -21,6 +21,11 @@ def displayed(text: str) -> str:
     return _NEEDS_STAND_IN.sub(lambda match: _STAND_INS[match[0]], text)
 
 
+def retyped(text: str) -> str:
+    """For a box whose text is taken back as it stands, where a stand-in would stay for good."""
+    return displayed(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
 class Edit:
     """Changes are found by comparing texts, so that Undo also restores authors and tokens."""
 

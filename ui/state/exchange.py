@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QIODevice, QObject, QSaveFile, Signal
@@ -45,11 +44,10 @@ class Exchange(QObject):
         try:
             chats, skipped = await asyncio.to_thread(_read, paths)
             for start in range(0, len(chats), _BATCH):
-                batch = chats[start : start + _BATCH]
-                absorbed += await self._storage.use(partial(Store.absorb, chats=batch))
+                absorbed += await self._shelf.absorb(chats[start : start + _BATCH])
         finally:
             self.reported.emit(None)
-            await self._shelf.read_entries(frozenset(absorbed.new + absorbed.extended))
+            await self._shelf.read_entries()
         detail = f"Skipped {', '.join(skipped)}." if skipped else ""
         self.reported.emit(Notice(absorbed.summary, detail))
         if len(chats) == 1:

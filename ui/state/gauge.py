@@ -7,7 +7,6 @@ from typing import NamedTuple
 from PySide6.QtCore import QObject, Signal
 
 from app import opening
-from app.chat.reply import Reply
 from app.chat.tree import Chat, History, Node
 from app.engine.worker import Worker
 from app.errors import UserError
@@ -83,6 +82,8 @@ class Gauge(QObject):
 
 def _read(model: Model, settings: Settings, chat: Chat, path: list[Node]) -> Reading:
     """Stored turns are decoded on first use, which for a long chat is best done here."""
-    history = History((*(node.turn for node in path), chat.unsent.message), chat.started)
-    start = opening.fitted(model, model.dialect(settings), history, Reply())
+    dialect, unsent = model.dialect(settings), chat.unsent
+    history = History((*(node.turn for node in path), unsent.message), chat.started)
+    draft = unsent.prefill.prefill(dialect.frame.reasons).draft()
+    start = opening.fitted(model, dialect, history, draft)
     return Reading(len(start.prompt.tokens), start.left_out)

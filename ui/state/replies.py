@@ -84,7 +84,7 @@ class Replies(QObject):
 
     def _abandon(self, chat: Chat) -> None:
         self._waiting.pop(chat, None)
-        if chat is self.generating:
+        if chat is self.generating and self.running:
             self._models.stop()
         self._announce()
 
@@ -110,7 +110,7 @@ class Replies(QObject):
             generation = await models.prompt_thread.call(
                 partial(Generation, model, settings, history, draft, seed, opening.fitted)
             )
-            if stop.is_set():
+            if stop.is_set() or self._shelf.is_deleted(job.chat):
                 raise StoppedError
             node = self._place(job, generation)
             # The engine starts first, and reads the prompt while the widgets are being built.

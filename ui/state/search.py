@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QObject, Signal
 
+from app.chat.tree import Node
 from app.store.search import Hit
 from ui.state.chats import Chats
 from ui.state.finder import Finder
@@ -12,6 +13,7 @@ from ui.state.tasks import Deferred, Tasks
 
 class Search(QObject):
     changed = Signal()
+    found_in = Signal(Node)
 
     def __init__(
         self, storage: Storage, shelf: Shelf, chats: Chats, finder: Finder, tasks: Tasks
@@ -34,6 +36,9 @@ class Search(QObject):
             if node:
                 self._chats.show_node(node)
                 self._finder.find(hit.found, node, hit.channel)
+                if not (self._finder.current and self._finder.current.node is node):
+                    self._finder.close()  # The hit is in the title or a file, or spelled otherwise.
+                    self.found_in.emit(node)
 
         self._shelf.show(hit.chat, then=reveal)
 

@@ -1,18 +1,19 @@
 """All the chats: the list of them, the one in view, and saving what changes in one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
 
+from app.chat.merging import merge
 from app.chat.message import PrefillFields, Unsent
 from app.chat.notices import Notice
 from app.chat.tree import Chat, Node
 from app.errors import UserError
 from app.store.profile import PROFILE
-from app.store.rows import ChatRow, DeletionRow, DiscardRow, Entry, FactRow, Row, whole
-from app.store.store import Store
+from app.store.rows import ChatRow, DeletionRow, DiscardRow, Entry, FactRow, Row, added, whole
+from app.store.store import Absorbed, Store
 from ui.state.preferences import Preferences
 from ui.state.storage import UNDO_SECONDS, Storage
 from ui.state.tasks import Tasks
@@ -25,6 +26,8 @@ class Shelf(QObject):
     """The entries changed."""
     shown = Signal()
     """Another chat is in view."""
+    grown = Signal()
+    """An import has added turns to an open chat."""
     deleted = Signal(Chat)
     undeleted = Signal()
     reported = Signal(Notice)
@@ -50,18 +53,28 @@ class Shelf(QObject):
 
         self._tasks.start(read())
 
-    async def read_entries(self, outdated: frozenset[str] = frozenset()) -> None:
-        """`outdated` chats were changed in the store, and are read from it again."""
+    async def read_entries(self) -> None:
         stored = await self._storage.use(Store.entries)
-        stale = outdated - {chat.id for chat in self.in_use}
-        self._open = {id: chat for id, chat in self._open.items() if id not in stale}
-        self._deleted = [(chat, at) for chat, at in self._deleted if chat.id not in outdated]
-        own = {id: entry for id, entry in self.entries.items() if id in self._open}
         gone = {chat.id for chat, _ in self._deleted}
+        own = {id: entry for id, entry in self.entries.items() if id in self._open}
         self.entries = {entry.id: entry for entry in stored if entry.id not in gone} | own
         self.listed.emit()
-        if self.current.id in stale:
-            self.show(self.current.id)
+
+    async def absorb(self, chats: list[Chat]) -> Absorbed:
+        """As the store does, but an open chat gains its turns in memory, where it is typed in."""
+        absorbed, closed = Absorbed(), [chat for chat in chats if chat.id not in self._open]
+        for other in chats:
+            if chat := self._open.get(other.id):
+                gained = merge(chat, other)
+                (absorbed.extended if gained else absorbed.known).append(chat.id)
+                self.save(chat, *added(chat, *gained))
+                self.grown.emit()
+        ids = {chat.id for chat in closed}
+        self._deleted = [(chat, at) for chat, at in self._deleted if chat.id not in ids]
+        return absorbed + await self._storage.use(lambda store: store.absorb(closed))
+
+    def is_deleted(self, chat: Chat) -> bool:
+        return any(chat is deleted for deleted, _ in self._deleted)
 
     def new_chat(self) -> None:
         switches = replace(self.current.unsent.prefill, reasoning="", answer="", raw="")
@@ -85,8 +98,7 @@ class Shelf(QObject):
             return
         self._storage.save(ChatRow(chat), *rows)
         self._preferences.remember(chat=self.current.id)
-        is_deleted = any(chat is deleted for deleted, _ in self._deleted)
-        if self.entries.get(chat.id) != (entry := Entry.of(chat)) and not is_deleted:
+        if self.entries.get(chat.id) != (entry := Entry.of(chat)) and not self.is_deleted(chat):
             self.entries[chat.id] = entry
             self.listed.emit()
 
@@ -134,12 +146,16 @@ class Shelf(QObject):
     def restore(self) -> None:
         """Replace a damaged database. The chats that are in memory are written again."""
 
+        def in_memory() -> Iterator[Row]:
+            yield FactRow(PROFILE, self._preferences.profile)
+            for chat in self._open.values():
+                yield from whole(chat) if chat.id in self.entries else ()
+            for chat, at in self._deleted:
+                yield from whole(chat)
+                yield DeletionRow(chat.id, at)
+
         async def restore() -> None:
-            restored = await self._storage.restore()
-            chats = [chat for chat in self._open.values() if chat.id in self.entries]
-            rows = (row for chat in chats for row in whole(chat))
-            deletions = (DeletionRow(chat.id, at) for chat, at in self._deleted)
-            self._storage.save(FactRow(PROFILE, self._preferences.profile), *rows, *deletions)
+            restored = await self._storage.restore(in_memory)
             await self.read_entries()
             self.reported.emit(Notice("The chats are restored.", restored.summary))
 

@@ -1,9 +1,10 @@
 """The store, on a thread of its own. What cannot be written waits in memory until it can."""
 
 import asyncio
+import logging
 import time
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -53,16 +54,13 @@ class Storage(QObject):
         self._unwritten: dict[Hashable, Row] = {}
         """Only the store's thread changes this."""
         self._wanted = Event()
+        self._restoring = False
         self._write_timer = QTimer(self, singleShot=True)
         self._write_timer.timeout.connect(self.flush)
         self._tidy_timer = QTimer(self, interval=_QUIET_MILLISECONDS)
         self._tidy_timer.timeout.connect(self.tidy)
         self._reported.connect(self._take_report)
         self._submit(lambda: self._attempt(self._store.settle_interrupted))
-
-    @property
-    def has_unwritten(self) -> bool:
-        return self.trouble is not None and bool(self._unwritten)
 
     def save(self, *rows: Row) -> None:
         """They are written at once, and together."""
@@ -85,6 +83,7 @@ class Storage(QObject):
         """Run a job after all that has been saved."""
 
         def run() -> _Result:
+            self._write()
             try:
                 return job(self._store)
             except DamagedError as error:
@@ -99,8 +98,8 @@ class Storage(QObject):
         if self.trouble is None:
             self._thread.submit(lambda: self._tidy(time.time() - UNDO_SECONDS))
 
-    async def restore(self) -> recovery.Restored:
-        """Replace a damaged database. What could not be written to it must be saved again."""
+    async def restore(self, in_memory: Callable[[], Iterable[Row]]) -> recovery.Restored:
+        """Replace a damaged database. `in_memory` takes the place of all that is unwritten."""
 
         def replace() -> recovery.Restored:
             self._store.close()
@@ -109,18 +108,27 @@ class Storage(QObject):
             self._unwritten.clear()
             return restored
 
-        restored = await asyncio.wrap_future(self._submit(replace))
+        if self._restoring:
+            raise StoppedError
+        self._restoring = True
+        try:
+            restored = await asyncio.wrap_future(self._submit(replace))
+            self._changes = deque([tuple(in_memory())])
+        finally:
+            self._restoring = False
         self.trouble = None
         self.trouble_changed.emit()
+        self.flush()
         return restored
 
     async def close(self) -> None:
-        await self.written()
+        is_written = await self.written()
         self._write_timer.stop()
         self._tidy_timer.stop()
         self._reported.disconnect()
-        with suppress(StoreError):  # It is then done at the next start.
-            await self._thread.call(lambda: upkeep.erase_deleted(self._store, time.time()))
+        if is_written:  # Otherwise the store may not have heard that a deletion was undone.
+            with suppress(StoreError):  # It is then done at the next start.
+                await self._thread.call(lambda: upkeep.erase_deleted(self._store, time.time()))
         await self._thread.call(self._resources.close)
         self._thread.close()
 
@@ -140,22 +148,25 @@ class Storage(QObject):
     # On the store's thread
 
     def _write(self) -> bool:
-        was_behind = bool(self._unwritten)
+        if self._restoring:
+            return False
         while self._changes:
             self._unwritten |= {row.key: row for row in self._changes.popleft()}
         if self._unwritten and self._attempt(lambda: self._store.write(self._unwritten.values())):
             self._unwritten.clear()
-            if was_behind:
-                self._reported.emit(None)
         return not self._unwritten
 
     def _attempt(self, job: Callable[[], None]) -> bool:
+        trouble = None
         try:
             job()
         except StoreError as error:
-            self._reported.emit(error)
-            return False
-        return True
+            trouble = error
+        except Exception as error:  # Nobody waits for most writes, so it would go unheard.
+            logging.exception("Unexpected failure")
+            trouble = StoreError(f"Midthought hit a fault of its own: {error!r}.")
+        self._reported.emit(trouble)
+        return trouble is None
 
     def _tidy(self, deleted_before: float) -> None:
         try:

@@ -6,7 +6,7 @@ from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCurso
 from app.chat.reply import Channel
 from app.chat.tree import Node
 from ui.attachments import Attachments
-from ui.state.edit import displayed
+from ui.state.edit import displayed, retyped
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.transcript.commands import Command
@@ -88,7 +88,7 @@ class MessageView(TurnView):
         self._bubble.setMaximumWidth(width)
 
     def _start_edit(self) -> None:
-        self._keep_edit()
+        self._chats.edit_message(self.node, retyped(self._text))
         self.box.setFocus()
         self.box.moveCursor(QTextCursor.MoveOperation.End)
 

@@ -38,6 +38,7 @@ class Transcript(Column):
         session.gauge.changed.connect(self._show_horizon)
         session.models.dialect_changed.connect(self._refresh)
         session.finder.changed.connect(self._show_matches)
+        session.search.found_in.connect(self._show_turn)
         session.finder.moved.connect(self._go_to_match)
 
     @property
@@ -128,6 +129,10 @@ class Transcript(Column):
         view = self.go_to(node)
         assert isinstance(view, TurnView)
         return view
+
+    def _show_turn(self, node: Node) -> None:
+        if node in self._path:
+            self.go_to(node)
 
     def _show_matches(self) -> None:
         for view in self.views:
