@@ -58,9 +58,14 @@ def open_file(path: Path) -> ModelFile:
 
 
 def load(
-    file: ModelFile, settings: Settings, report: Callable[[Progress], None], stop: Event
+    file: ModelFile,
+    settings: Settings,
+    report: Callable[[Progress], None],
+    stop: Event,
+    sequences: int = 1,
 ) -> Model:
+    """`sequences` is how many replies the engine can write at once."""
     from app.engine.loading import load_engine
 
-    engine = load_engine(file, settings, report, stop)
+    engine = load_engine(file, settings, report, stop, sequences)
     return Model(file.name, file.template, file.recommended, file.vocabulary, engine)

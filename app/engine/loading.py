@@ -1,5 +1,6 @@
 """Brings a model's weights and a context into memory, or says why they do not fit."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from threading import Event
@@ -12,7 +13,7 @@ from app.engine.context import Context
 from app.engine.interface import Placement, Progress
 from app.engine.local import LocalEngine
 from app.engine.model_file import ModelFile, explain_failure
-from app.engine.native import Log, listen, llama
+from app.engine.native import VERSION, Log, listen, llama
 from app.errors import StoppedError, UserError
 from app.models.fit import AUTOMATIC_CONTEXT, CPU_BATCH, GPU_BATCH, SMALLEST_AUTOMATIC_CONTEXT
 from app.models.names import parts, size_text
@@ -23,15 +24,26 @@ _OUT_OF_MEMORY = regex.compile(r"(?i)out of memory|(?:failed|unable) to allocate
 
 
 def load_engine(
-    file: ModelFile, settings: Settings, report: Callable[[Progress], None], stop: Event
+    file: ModelFile,
+    settings: Settings,
+    report: Callable[[Progress], None],
+    stop: Event,
+    sequences: int = 1,
 ) -> LocalEngine:
     model, placement = _load_weights(file, settings.gpu_layers, report, stop)
     try:
-        context, size = _create_context(model, placement, settings)
+        context, size = _create_context(model, placement, settings, sequences)
     except BaseException:
         llama.llama_model_free(model)
         raise
     return LocalEngine(model, Context(model, context), file.vocabulary, size, placement)
+
+
+def state_key(file: ModelFile, settings: Settings) -> str:
+    """Engines with the same key can read each other's saved sequences."""
+    files = [(part.resolve(), part.stat()) for part in parts(file.path) if part.exists()]
+    weights = [(str(path), status.st_size, status.st_mtime_ns) for path, status in files]
+    return hashlib.sha256(ascii((weights, VERSION)).encode()).hexdigest()[:16]
 
 
 def _load_weights(
@@ -68,7 +80,9 @@ def _load_weights(
     raise explain_failure(file.path, log)
 
 
-def _create_context(model: object, placement: Placement, settings: Settings) -> tuple[object, int]:
+def _create_context(
+    model: object, placement: Placement, settings: Settings, sequences: int
+) -> tuple[object, int]:
     """An automatic size steps down until it fits. One that the user chose is never changed."""
     wanted, threads = settings.context, settings.threads or devices.thread_count()
     size = wanted or min(llama.llama_model_n_ctx_train(model) or 4096, AUTOMATIC_CONTEXT)
@@ -76,7 +90,7 @@ def _create_context(model: object, placement: Placement, settings: Settings) -> 
     fitting = _tokens_that_fit(model, placement)
     while True:
         if size <= fitting:
-            context, log = _try_context(model, size, batch, threads)
+            context, log = _try_context(model, size, batch, threads, sequences)
             if context:
                 return context, size
             if not _OUT_OF_MEMORY.search("".join(log.errors)):
@@ -110,11 +124,14 @@ def _tokens_that_fit(model: object, placement: Placement) -> float:
     return float(spare / (float(cache[1]) * 2**20 / int(cache[2]) * on_cpu))
 
 
-def _try_context(model: object, size: int, batch: int, threads: int) -> tuple[object, Log]:
+def _try_context(
+    model: object, size: int, batch: int, threads: int, sequences: int = 1
+) -> tuple[object, Log]:
     parameters = llama.llama_context_default_params()
     parameters.n_ctx = size
     parameters.n_batch = parameters.n_ubatch = batch
     parameters.n_threads = parameters.n_threads_batch = threads
+    parameters.n_seq_max, parameters.kv_unified = sequences, True
     parameters.swa_full = False
     with listen() as log:
         return llama.llama_init_from_model(model, parameters), log
