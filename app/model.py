@@ -40,6 +40,9 @@ class Model:
         engine, notices = self.engine, []
         if engine.placement.why_no_gpu:
             notices.append(Notice("Running on the CPU.", engine.placement.why_no_gpu))
+        elif engine.placement.failed_tries:
+            chosen = f"{engine.placement.summary}, context of {engine.context_size:,} tokens."
+            notices.append(Notice("Memory ran out, so the model was loaded in less.", chosen))
         if engine.context_size > engine.trained_context:
             limit = f"Past {engine.trained_context:,} tokens it may write nonsense."
             notices.append(Notice("The context is longer than the model was trained for.", limit))

@@ -45,7 +45,8 @@ class Spec:
         if self.kind is Kind.SWITCH:
             valid, wanted = isinstance(value, bool), "true or false"
         elif self.choices:
-            valid, wanted = value in ("", *self.choices), f"one of {', '.join(self.choices)}"
+            valid = value in self.choices or (value == "" and bool(self.unset))
+            wanted = f"one of {', '.join(self.choices)}"
         elif self.kind in (Kind.LINE, Kind.TEXT):
             valid, wanted = isinstance(value, str), "text"
         else:
@@ -166,7 +167,31 @@ class Settings:
     )  # fmt: skip
     gpu_layers: int | None = _setting(
         None, Group.MODEL, "GPU layers", Kind.INTEGER,
-        "How many layers run on the GPU; 0 for the CPU alone.", high=10_000, unset="All",
+        "How many layers run on the GPU; 0 for the CPU alone.", high=10_000,
+        unset="Automatic",
+    )  # fmt: skip
+    cpu_experts: int | None = _setting(
+        None, Group.MODEL, "Experts on the CPU", Kind.INTEGER,
+        "How many layers of a mixture of experts keep their experts off the GPU.", high=1_000,
+        unset="Automatic",
+    )  # fmt: skip
+    gpus: str = _setting(
+        "", Group.MODEL, "GPUs", Kind.LINE,
+        "The GPUs that may be used, counted from 0, such as 1 or 0,2.", unset="All",
+    )  # fmt: skip
+    flash_attention: str = _setting(
+        "auto", Group.MODEL, "Flash attention", Kind.LINE,
+        "Saves much memory on long contexts; auto uses it wherever the device can.",
+        choices=("auto", "on", "off"),
+    )  # fmt: skip
+    cache_type: str = _setting(
+        "f16", Group.MODEL, "Cache type", Kind.LINE,
+        "q8_0 about halves the memory of the context and q4_0 quarters it, at a cost in accuracy.",
+        choices=("f16", "q8_0", "q4_0"),
+    )  # fmt: skip
+    batch_size: int | None = _setting(
+        None, Group.MODEL, "Batch size", Kind.INTEGER,
+        "How many tokens of a prompt are read at a time.", low=64, high=8_192, unset="Automatic",
     )  # fmt: skip
     threads: int | None = _setting(
         None, Group.MODEL, "CPU threads", Kind.INTEGER,
@@ -196,6 +221,19 @@ class Settings:
             if value is not None or setting.default is not None:
                 SPECS[setting.name].check(value)
         self.variables()
+        self.gpu_numbers()
+        if self.cache_type != "f16" and self.flash_attention == "off":
+            raise UserError(
+                f"A {self.cache_type} cache needs flash attention. "
+                "Set flash attention to auto or on, or the cache type to f16."
+            )
+
+    def gpu_numbers(self) -> list[int]:
+        """In order. An empty list stands for all."""
+        numbers = self.gpus.replace(",", " ").split()
+        if not all(number.isdecimal() and len(number) <= 3 for number in numbers):
+            raise UserError(f"GPUs must be numbers, such as 1 or 0,2, not {self.gpus!r:.60}.")
+        return sorted(set(map(int, numbers)))
 
     def variables(self) -> dict[str, Any]:
         try:

@@ -9,10 +9,11 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QMenu, QProgressBar
 
 from app.chat.notices import count
+from app.engine.interface import Placement
 from ui.state.session import Session
 from ui.widgets import Aside, add_action, button, label, literal, menu_button, panel, row, set_role
 
-_ROOMY = 720
+_ROOMY, _WIDE = 720, 900
 
 
 class Header(QFrame):
@@ -59,6 +60,7 @@ class Header(QFrame):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
+        self._show_device()
         self._show_name()
         self._show_context()
 
@@ -72,21 +74,25 @@ class Header(QFrame):
         self.model_button.setText(f"{literal(name)} ▾")
 
     def _refresh(self) -> None:
+        self._show_device()
+        self._show_name()
+        self._show_context()
+        self._show_reasoning()
+        self._show_progress()
+
+    def _show_device(self) -> None:
         model = self._models.model
         if model:
             placement = model.engine.placement
-            self.device.setText(f"● {placement.summary}")
-            self.device.setToolTip(placement.why_no_gpu or placement.device)
+            summary = placement.summary if self.width() >= _WIDE else placement.brief
+            self.device.setText(f"● {summary}")
+            self.device.setToolTip(placement.why_no_gpu or _details(placement))
             role = "good" if placement.gpus else "caution" if placement.why_no_gpu else "muted"
             set_role(self.device, role)
         else:
             self.device.setText("○ Not loaded")
             self.device.setToolTip("Your next message loads it")
             set_role(self.device, "muted")
-        self._show_name()
-        self._show_context()
-        self._show_reasoning()
-        self._show_progress()
 
     def _show_context(self) -> None:
         model, (used, left_out) = self._models.model, self._gauge.reading
@@ -122,3 +128,12 @@ class Header(QFrame):
         if progress:
             self._task.setText(progress.task)
             self._bar.setValue(round(100 * progress.fraction))
+
+
+def _details(placement: Placement) -> str:
+    lines = [placement.device]
+    if placement.gpus:
+        lines.append(placement.summary)
+    if placement.failed_tries:
+        lines.append(f"Chosen after memory ran out {count(placement.failed_tries, 'time')}")
+    return "\n".join(lines)

@@ -4,6 +4,7 @@ import argparse
 import platform
 from contextlib import closing
 from importlib.metadata import version
+from itertools import count
 from threading import Event
 
 import regex
@@ -33,9 +34,11 @@ def examine(options: argparse.Namespace) -> int:
     _line("Engine", f"llama-cpp-python {native.VERSION}, {build} build")
     features = regex.findall(r"(\w+) = 1\b", native.llama.llama_print_system_info().decode())
     _line("Features", " ".join(features))
+    numbers = count()
     for device in devices.list_devices():
         free, total = map(size_text, (device.free_bytes, device.total_bytes))
-        _line("GPU" if device.is_gpu else "CPU", f"{device.name}, {free} of {total} free")
+        kind = f"GPU {next(numbers)}" if device.is_gpu else "CPU"
+        _line(kind, f"{device.name}, {free} of {total} free")
 
     # Only loading a model shows where its layers really go.
     file = model.open_file(options.model or resources.SAMPLE_THINK)
@@ -45,6 +48,10 @@ def examine(options: argparse.Namespace) -> int:
         _line(
             "Runs on", f"{placement.device}, {placement.gpu_layers}/{placement.layers} GPU layers"
         )
+        if placement.cpu_experts:
+            _line("Experts", f"those of {placement.cpu_experts} layers are on the CPU")
+        if placement.failed_tries:
+            _line("Failed tries", f"{placement.failed_tries}, for lack of memory")
         if not placement.gpus:
             _line("GPU not in use", placement.why_no_gpu or "No NVIDIA GPU was found.")
     return 0

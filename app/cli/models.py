@@ -4,7 +4,6 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
@@ -158,8 +157,17 @@ def _fit(plan: "Plan | None", otherwise: str) -> tuple[str, str]:
 
 
 def _print_json(facts: dict[str, Any], plan: "Plan | None") -> None:
-    fit = {**asdict(plan), "verdict": plan.verdict.name.lower()} if plan else None
-    print(json.dumps({**facts, "fit": fit}))
+    print(json.dumps({**facts, "fit": _describe(plan) if plan else None}))
+
+
+def _describe(plan: "Plan") -> dict[str, Any]:
+    return {
+        "verdict": plan.verdict.name.lower(),
+        "context": plan.context,
+        "gpu_layers": plan.gpu_layers,
+        "cpu_experts": plan.cpu_experts,
+        "needs": {"system": plan.needs.system, "video": plan.needs.video},
+    }
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:

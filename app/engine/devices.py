@@ -10,6 +10,8 @@ import regex
 from app.engine import nvidia
 from app.engine.interface import Placement
 from app.engine.native import START_LOG, ggml
+from app.errors import UserError
+from app.settings import Settings
 
 _GPU_TYPES = (1, 2)  # ggml_backend_dev_type: with memory of its own, and integrated
 
@@ -20,6 +22,8 @@ class Device:
     is_gpu: bool
     free_bytes: int
     total_bytes: int
+    handle: int = 0
+    """Its `ggml_backend_dev_t`."""
 
 
 def list_devices() -> list[Device]:
@@ -33,9 +37,24 @@ def list_devices() -> list[Device]:
         memory(device, byref(free), byref(total))
         available = free.value if is_gpu else psutil.virtual_memory().available
         devices.append(
-            Device(name.decode(errors="replace").strip(), is_gpu, available, total.value)
+            Device(name.decode(errors="replace").strip(), is_gpu, available, total.value, device)
         )
     return devices
+
+
+def list_gpus() -> list[Device]:
+    """A GPU's place in this list is its number in the settings."""
+    return [device for device in list_devices() if device.is_gpu]
+
+
+def chosen_gpus(settings: Settings) -> list[Device]:
+    if settings.gpu_layers == 0:
+        return []
+    gpus, numbers = list_gpus(), settings.gpu_numbers()
+    if numbers and numbers[-1] >= len(gpus):
+        known = ", ".join(f"{number} ({gpu.name})" for number, gpu in enumerate(gpus)) or "none"
+        raise UserError(f"There is no GPU {numbers[-1]}. The engine sees {known}.")
+    return [gpus[number] for number in numbers] or gpus
 
 
 def has_cuda() -> bool:
@@ -53,8 +72,9 @@ def read_placement(load_log: str, layers: int) -> Placement:
     gpus = tuple(regex.findall(r"using device \S+ \((.*)\) \(", load_log))
     offloaded = regex.search(r"offloaded (\d+)/(\d+) layers to GPU", load_log)
     if gpus and offloaded and int(offloaded[1]):
-        return Placement(gpus, int(offloaded[1]), int(offloaded[2]))
-    return Placement((), 0, layers, "GPU layers is set to 0." if gpus else why_no_gpu())
+        moved = set(regex.findall(r"tensor blk\.(\d+)\..* buffer type overridden", load_log))
+        return Placement(gpus, int(offloaded[1]), int(offloaded[2]), cpu_experts=len(moved))
+    return Placement((), 0, layers, why_no_gpu())
 
 
 def why_no_gpu() -> str:

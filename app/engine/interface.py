@@ -42,6 +42,10 @@ class Placement:
     layers: int
     why_no_gpu: str = ""
     """Empty if the GPU is in use, or if the machine has none."""
+    cpu_experts: int = 0
+    """How many layers have their experts on the CPU."""
+    failed_tries: int = 0
+    """How often memory ran out before this placement worked."""
 
     @property
     def device(self) -> str:
@@ -49,6 +53,11 @@ class Placement:
 
     @property
     def summary(self) -> str:
+        experts = f" · experts of {self.cpu_experts} on the CPU" if self.cpu_experts else ""
+        return self.brief + experts
+
+    @property
+    def brief(self) -> str:
         if self.gpus:
             return f"GPU · {self.gpu_layers}/{self.layers} layers"
         return f"CPU · {self.layers} layers"

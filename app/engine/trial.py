@@ -33,6 +33,6 @@ def _gpu_sizes_apart() -> list[int]:
 
 
 def _gpu_sizes() -> list[int]:
-    from app.engine.devices import list_devices
+    from app.engine.devices import list_gpus
 
-    return [device.total_bytes for device in list_devices() if device.is_gpu]
+    return [gpu.total_bytes for gpu in list_gpus()]

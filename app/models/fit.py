@@ -1,23 +1,25 @@
 """Where a model's layers would go on a machine, and with how long a context."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from app.engine import trial
 from app.errors import UserError
-from app.models.footprint import Footprint
+from app.models.footprint import Footprint, Workload
 from app.models.names import size_text
+from app.settings import Settings
 
 AUTOMATIC_CONTEXT = 32_768
 SMALLEST_AUTOMATIC_CONTEXT = 2_048
 GPU_BATCH, CPU_BATCH = 512, 256
 ROOM_TO_REASON = 8_192
 """Down to here the context gives way to keep layers on the GPU. Then the layers give way."""
-_VIDEO_MARGIN = 512 * 2**20
+VIDEO_MARGIN = 512 * 2**20
 """For CUDA's own buffers. On Windows, too much does not fail: it spills, and crawls."""
 _DESKTOP_VIDEO, _DESKTOP_SYSTEM = 512 * 2**20, 3 * 2**30
+_UNTOUCHED = Settings()
 
 
 class Verdict(StrEnum):
@@ -33,8 +35,16 @@ class Memory:
     """The bytes that a model may take."""
 
     system: int
-    video: int = 0
-    """Over all GPUs."""
+    cards: tuple[int, ...] = ()
+    """The last is filled first."""
+
+    @property
+    def video(self) -> int:
+        return sum(self.cards)
+
+    def holds(self, needs: "Memory") -> bool:
+        cards = zip(needs.cards, self.cards, strict=False)
+        return needs.system <= self.system and all(need <= room for need, room in cards)
 
     def __str__(self) -> str:
         video = f"{size_text(self.video)} of video memory and " if self.video else ""
@@ -44,17 +54,29 @@ class Memory:
 @dataclass(frozen=True)
 class Plan:
     verdict: Verdict
-    context: int
-    gpu_layers: int
-    """As llama.cpp counts them: the output layer first, then the others from the last."""
+    work: Workload
+    split: tuple[int, ...]
+    """The layers on each card. As in llama.cpp, they are the last ones, and the output is one."""
     cpu_experts: int
     """The first this many layers leave their experts in system memory."""
     needs: Memory
+    buffers: int = 0
+    """The part of its system memory that is not weights, and so cannot stay on the disk."""
+
+    @property
+    def context(self) -> int:
+        return self.work.context
+
+    @property
+    def gpu_layers(self) -> int:
+        return sum(self.split)
 
     def __str__(self) -> str:
         text = f"Needs {self.needs} with a context of {self.context:,} tokens."
         if self.verdict is Verdict.PARTLY_GPU:
-            text += f" Set GPU layers to {self.gpu_layers}."
+            text += f" Layers on the GPU: {self.gpu_layers}."
+        elif self.verdict is Verdict.EXPERTS_ON_CPU:
+            text += f" Layers with their experts on the CPU: {self.cpu_experts}."
         return text
 
 
@@ -62,55 +84,100 @@ def usable_memory() -> Memory:
     """What a model could have if only the desktop ran, so a loaded model does not change it."""
     import psutil
 
-    system, video = psutil.virtual_memory().total, 0
+    system, cards = psutil.virtual_memory().total, []
     with suppress(UserError):  # A broken engine is reported elsewhere. Models can still be listed.
-        video = sum(max(size - _DESKTOP_VIDEO, 0) for size in trial.gpu_sizes())
-    return Memory(system - min(_DESKTOP_SYSTEM, system // 3), video)
+        cards = sorted(max(size - _DESKTOP_VIDEO, 0) for size in trial.gpu_sizes())
+    return Memory(system - min(_DESKTOP_SYSTEM, system // 3), tuple(cards))
 
 
-def plan(
-    model: Footprint, memory: Memory, context: int | None = None, *, move_experts: bool = False
-) -> Plan:
-    """The fastest placement that fits. A given context is never changed.
-
-    `move_experts` is for a loader that can keep a layer's experts apart from the rest of it.
-    """
-    for candidate in _candidates(model, context, move_experts, has_gpu=memory.video > 0):
-        if candidate.needs.video <= memory.video and candidate.needs.system <= memory.system:
+def plan(model: Footprint, memory: Memory, settings: Settings = _UNTOUCHED) -> Plan:
+    """The fastest placement that fits."""
+    for candidate in candidates(model, memory.cards, settings):
+        if memory.holds(candidate.needs):
             return candidate
-    return Plan(Verdict.TOO_LARGE, candidate.context, 0, 0, candidate.needs)
+    return replace(candidate, verdict=Verdict.TOO_LARGE)
 
 
-def place(model: Footprint, context: int, gpu_layers: int, cpu_experts: int = 0) -> Plan:
-    """What one placement needs."""
-    if not gpu_layers:
-        system = model.weights + model.cache(context, CPU_BATCH) + model.compute(context, CPU_BATCH)
-        return Plan(Verdict.CPU, context, 0, 0, Memory(system))
-    first = max(len(model.layers) + 1 - gpu_layers, 0)
-    video = model.output + model.shared_output + model.compute(context, GPU_BATCH) + _VIDEO_MARGIN
-    system = model.embeddings + model.compute(context, GPU_BATCH)
-    for index, layer in enumerate(model.layers):
-        size = layer.weights + layer.experts + layer.cache(context, GPU_BATCH)
-        on_cpu = size if index < first else layer.experts if index < cpu_experts else 0
-        video, system = video + size - on_cpu, system + on_cpu
-    verdict = Verdict.EXPERTS_ON_CPU if cpu_experts else Verdict.GPU
-    needs = Memory(system, video)
-    return Plan(Verdict.PARTLY_GPU if first else verdict, context, gpu_layers, cpu_experts, needs)
-
-
-def _candidates(
-    model: Footprint, context: int | None, move_experts: bool, has_gpu: bool
+def candidates(
+    model: Footprint, cards: Sequence[int], settings: Settings, sequences: int = 1
 ) -> Iterator[Plan]:
-    """From the best to the worst."""
-    sizes = [context or min(model.trained_context or 4096, AUTOMATIC_CONTEXT)]
-    while not context and sizes[-1] > SMALLEST_AUTOMATIC_CONTEXT:
-        sizes.append(sizes[-1] // 2)
-    roomy = [size for size in sizes if size >= ROOM_TO_REASON] or sizes[:1]
+    """From the best to the worst. None of them changes what the user has set."""
+
+    def option(context: int, gpu_layers: int, cpu_experts: int) -> Plan:
+        work = workload(settings, context, gpu_layers > 0, sequences)
+        return place(model, work, cards, gpu_layers, cpu_experts)
+
     count = len(model.layers)
-    moved = count if move_experts and any(layer.experts for layer in model.layers) else 0
+    layers = _choices(settings.gpu_layers, range(count + 1, -1, -1)) if cards else [0]
+    experts = _choices(settings.cpu_experts, range(count + 1)) if model.has_experts else [0]
+    sizes = context_sizes(settings, model.trained_context)
+    roomy = [size for size in sizes if size >= ROOM_TO_REASON] or sizes[:1]
     for group in (roomy, *([size] for size in sizes[len(roomy) :])):
-        if has_gpu:
-            yield from (place(model, size, count + 1) for size in group)
-            yield from (place(model, group[-1], count + 1, n + 1) for n in range(moved))
-            yield from (place(model, group[-1], n, moved) for n in range(count, 0, -1))
-        yield from (place(model, size, 0) for size in group)
+        if layers[0]:
+            yield from (option(size, layers[0], experts[0]) for size in group)
+            yield from (option(group[-1], layers[0], n) for n in experts[1:])
+            yield from (option(group[-1], n, experts[-1]) for n in layers[1:] if n)
+        if not layers[-1]:
+            yield from (option(size, 0, 0) for size in group)
+
+
+def context_sizes(settings: Settings, trained: int) -> list[int]:
+    sizes = [settings.context or min(trained or 4096, AUTOMATIC_CONTEXT)]
+    while not settings.context and sizes[-1] > SMALLEST_AUTOMATIC_CONTEXT:
+        sizes.append(sizes[-1] // 2)
+    return sizes
+
+
+def workload(settings: Settings, context: int, on_gpu: bool, sequences: int = 1) -> Workload:
+    batch = settings.batch_size or (GPU_BATCH if on_gpu else CPU_BATCH)
+    flash = settings.flash_attention != "off"
+    return Workload(context, batch, sequences, settings.cache_type, flash)
+
+
+def place(
+    model: Footprint, work: Workload, cards: Sequence[int], gpu_layers: int, cpu_experts: int = 0
+) -> Plan:
+    """What one placement needs."""
+    compute = model.compute(work)
+    if not gpu_layers:
+        buffers = model.cache(work) + compute
+        return Plan(Verdict.CPU, work, (), 0, Memory(model.weights + buffers), buffers)
+    first = max(len(model.layers) + 1 - gpu_layers, 0)
+    # Of attention, only the mask is made in system memory.
+    on_cpu, on_gpu, buffers = [0], [], model.compute(replace(work, flash_attention=True))
+    for index, layer in enumerate(model.layers):
+        if index < first:
+            on_cpu.append(layer.weights + layer.experts)
+            buffers += layer.cache(work)
+        else:
+            on_cpu.append(layer.experts if index < cpu_experts else 0)
+            on_gpu.append(layer.weights + layer.experts - on_cpu[-1] + layer.cache(work))
+    on_gpu.append(model.output + model.shared_output)
+    # To read a prompt, the GPU borrows the CPU's tensors, of which one can be most of a layer.
+    overhead = compute + max(on_cpu) * 2 // 3 + VIDEO_MARGIN
+    shares = _share_out(on_gpu, [card - overhead for card in cards])
+    video = tuple(sum(share) + overhead if share else 0 for share in shares)
+    needs = Memory(model.embeddings + sum(on_cpu) + buffers, video)
+    verdict = (
+        Verdict.PARTLY_GPU if first else Verdict.EXPERTS_ON_CPU if any(on_cpu) else Verdict.GPU
+    )
+    return Plan(verdict, work, tuple(map(len, shares)), cpu_experts, needs, buffers)
+
+
+def _share_out(layers: list[int], rooms: list[int]) -> list[list[int]]:
+    """Fills the cards from the last, and leaves the rest to the first.
+
+    llama.cpp would go by the number of layers, although those without their experts are tiny.
+    """
+    shares, end = [], len(layers)
+    for room in reversed(rooms[1:]):
+        start = end
+        while start and layers[start - 1] <= room:
+            start, room = start - 1, room - layers[start - 1]
+        shares.append(layers[start:end])
+        end = start
+    return [layers[:end], *reversed(shares)]
+
+
+def _choices(chosen: int | None, possible: range) -> Sequence[int]:
+    return possible if chosen is None else [min(chosen, max(possible))]

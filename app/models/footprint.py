@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 
 from app.models.header import Header, HeaderError, Tensor
 
+MAX_OUTPUTS = 64
+"""The most tokens of one batch that get logits. Each takes as much as a megabyte."""
 _MAX_LAYERS = 1024
 _HALF, _FLOAT = 2, 4
+_CACHE_SCALES = {"f16": 1, "q8_0": 34 / 64, "q4_0": 18 / 64}
 _CELLS = 256
 """Caches come in multiples of this many tokens."""
 _BLOCK = re.compile(r"blk\.(\d{1,4})\.(\w+)")
@@ -25,25 +28,42 @@ _WINDOW_PERIODS = {
 
 
 @dataclass(frozen=True)
+class Workload:
+    """All that the size of a context's buffers depends on, besides the model."""
+
+    context: int
+    batch: int
+    sequences: int = 1
+    """They share the context, but each has a window and a recurrent state of its own."""
+    cache_type: str = "f16"
+    flash_attention: bool = True
+
+    def cells(self, window: int = 0) -> int:
+        """How many tokens a cache holds, given how far back its layers look."""
+        reach = window * self.sequences + self.batch if window else self.context
+        return -(-min(self.context, reach) // _CELLS) * _CELLS
+
+
+@dataclass(frozen=True)
 class Layer:
     weights: int
     """Without the experts."""
     experts: int = 0
     per_token: int = 0
-    """The keys and values of one token."""
+    """The keys and values of one token, at f16."""
     window: int = 0
     """How far back it looks, if not over the whole context."""
     state: int = 0
     """A recurrent layer's state, which does not grow."""
 
-    def cache(self, context: int, batch: int) -> int:
-        tokens = min(context, self.window + batch) if self.window else context
-        return self.state + self.per_token * _padded(tokens)
+    def cache(self, work: Workload) -> int:
+        keys = self.per_token * work.cells(self.window)
+        return self.state * work.sequences + int(keys * _CACHE_SCALES[work.cache_type])
 
 
 @dataclass(frozen=True)
 class Footprint:
-    """All sizes are in bytes."""
+    """All sizes are in bytes. The vocabulary, the heads and the context are counts."""
 
     layers: tuple[Layer, ...]
     embeddings: int
@@ -52,18 +72,28 @@ class Footprint:
     shared_output: int
     """The embeddings that double as the output layer. A GPU needs its own copy."""
     scratch_per_token: int
+    vocabulary: int
+    heads: int
     trained_context: int
 
     @property
     def weights(self) -> int:
         return self.embeddings + self.output + sum(x.weights + x.experts for x in self.layers)
 
-    def cache(self, context: int, batch: int) -> int:
-        return sum(layer.cache(context, batch) for layer in self.layers)
+    @property
+    def has_experts(self) -> bool:
+        return any(layer.experts for layer in self.layers)
 
-    def compute(self, context: int, batch: int) -> int:
-        """The widest step of one batch, and its attention mask. It assumes flash attention."""
-        return min(batch, context) * (self.scratch_per_token + _HALF * _padded(context))
+    def cache(self, work: Workload) -> int:
+        return sum(layer.cache(work) for layer in self.layers)
+
+    def compute(self, work: Workload) -> int:
+        """The widest step of one batch, its attention, and its logits."""
+        masks = sum(map(work.cells, {layer.window for layer in self.layers}))
+        scores = self.heads * work.cells()  # Flash attention never writes them out.
+        attention = _HALF * masks if work.flash_attention else _FLOAT * (masks + scores)
+        per_token = self.scratch_per_token + attention
+        return min(work.batch, work.context) * per_token + MAX_OUTPUTS * _FLOAT * self.vocabulary
 
     def scaled_to(self, weights: int) -> "Footprint":
         """The same model at another quantisation."""
@@ -86,8 +116,9 @@ class Footprint:
 def measure(parts: Sequence[Header]) -> Footprint:
     """`parts` has the header of each file of a split model, in order."""
     header = parts[0]
-    count = header.number("block_count") - header.number("nextn_predict_layers")
-    if not 0 < count <= _MAX_LAYERS:
+    drafting = header.number("nextn_predict_layers")
+    count = header.number("block_count") - drafting
+    if not 0 < count <= count + drafting <= _MAX_LAYERS:
         raise HeaderError("Damaged")
     blocks: dict[int, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     others: dict[str, Tensor] = {}
@@ -100,11 +131,14 @@ def measure(parts: Sequence[Header]) -> Footprint:
         raise HeaderError("Has no weights")
     embeddings = sum(tensor.size for name, tensor in others.items() if name.startswith(_INPUTS))
     return Footprint(
-        tuple(_layer(header, index, blocks[index]) for index in range(count)),
+        # The layers that draft further tokens are not loaded, but llama.cpp counts them.
+        (*(_layer(header, index, blocks[index]) for index in range(count)), *[Layer(0)] * drafting),
         embeddings,
         output=sum(tensor.size for tensor in others.values()) - embeddings,
         shared_output=0 if "output.weight" in others else tokens.size,
-        scratch_per_token=_FLOAT * _widest_step(header, tokens.rows, count),
+        scratch_per_token=_FLOAT * _widest_step(header, count),
+        vocabulary=tokens.rows,
+        heads=max(header.number("attention.head_count", index) for index in range(count)),
         trained_context=max(header.number("context_length"), 0),
     )
 
@@ -160,13 +194,9 @@ def _state_width(header: Header) -> int:
     return inner * state + max(number("ssm.conv_kernel") - 1, 0) * channels
 
 
-def _widest_step(header: Header, vocabulary: int, layers: int) -> int:
-    """The logits, or else a layer's activations. The factors are fitted to llama.cpp's log."""
+def _widest_step(header: Header, layers: int) -> int:
+    """A layer's activations. The factors are fitted to llama.cpp's log."""
     width = header.number("embedding_length")
     dense = max(header.number("feed_forward_length", index) for index in range(layers))
     routed = header.number("expert_used_count") * header.number("expert_feed_forward_length")
-    return max(vocabulary + 8 * width, 3 * max(dense, routed) + 12 * width)
-
-
-def _padded(tokens: int) -> int:
-    return -(-tokens // _CELLS) * _CELLS
+    return 3 * max(dense, routed) + 14 * width

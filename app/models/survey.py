@@ -12,6 +12,7 @@ from app.models.folders import Folder
 from app.models.footprint import Footprint
 from app.models.local import LocalModel, scan
 from app.models.repository import Variant
+from app.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,12 @@ class Offer:
 
 def survey(stop: Event, context: int | None = None) -> Survey:
     memory, found = fit.usable_memory(), call_detached(scan, stop)
+    chosen = Settings(context=context)
     return Survey(
         memory,
-        {m: fit.plan(m.footprint, memory, context) if m.footprint else None for m in found.models},
+        {m: fit.plan(m.footprint, memory, chosen) if m.footprint else None for m in found.models},
         found.folders,
-        {entry: fit.plan(entry.footprint, memory, context) for entry in catalogue.entries()},
+        {entry: fit.plan(entry.footprint, memory, chosen) for entry in catalogue.entries()},
         catalogue.recommend(memory, found.models),
     )
 
@@ -51,6 +53,6 @@ def survey(stop: Event, context: int | None = None) -> Survey:
 def offers(
     variants: list[Variant], footprints: Mapping[Variant, Footprint], context: int | None = None
 ) -> list[Offer]:
-    memory = fit.usable_memory()
-    plans = {variant: fit.plan(found, memory, context) for variant, found in footprints.items()}
+    memory, chosen = fit.usable_memory(), Settings(context=context)
+    plans = {variant: fit.plan(found, memory, chosen) for variant, found in footprints.items()}
     return [Offer(variant, plans.get(variant), cache.received(variant)) for variant in variants]

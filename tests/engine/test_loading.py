@@ -1,6 +1,9 @@
+import os
+import shutil
 import struct
 from collections import namedtuple
 from contextlib import closing
+from dataclasses import replace
 from threading import Event
 
 import gguf
@@ -12,9 +15,12 @@ from app import model
 from app.chat.reply import Channel
 from app.engine import devices, nvidia
 from app.engine.interface import Placement
+from app.engine.loading import state_key
+from app.engine.native import llama
 from app.errors import StoppedError, UserError
 from app.settings import Settings
-from tests.support import HELLO, generate, load, rewrite_gguf
+from tests.models import shapes
+from tests.support import GREETING, HELLO, generate, ignore, load, rewrite_gguf, texts
 
 SOURCE = resources.SAMPLE_THINK
 Memory = namedtuple("Memory", "total available")
@@ -70,13 +76,6 @@ def test_a_context_beyond_memory_is_refused(cli):
     assert "Too little free memory for a context of 100,000,000" in result.refusal
 
 
-def test_an_automatic_context_steps_down_to_fit(monkeypatch):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: Memory(2**30, 5 * 2**20))
-    loaded = load(SOURCE, gpu_layers=0)
-    with closing(loaded.engine):
-        assert loaded.engine.context_size == 8192
-
-
 def test_a_model_beyond_memory_is_refused(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: Memory(2**20, 2**20))
     with pytest.raises(UserError, match="Too little memory"):
@@ -115,6 +114,46 @@ def test_a_model_without_a_template_continues_plain_text(tmp_path):
     assert reply.record.generated_tokens
 
 
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {"flash_attention": "off", "batch_size": 64},
+        {"flash_attention": "on", "cache_type": "q8_0"},
+        {"cache_type": "q4_0", "batch_size": 1024},
+    ],
+)
+def test_memory_settings_reach_llama_cpp_and_leave_the_reply_alone(
+    sample_path, chosen, monkeypatch
+):
+    create, seen = llama.llama_init_from_model, []
+    monkeypatch.setattr(llama, "llama_init_from_model", lambda *a: seen.append(a[1]) or create(*a))
+    loaded = load(sample_path, threads=1, **chosen)
+    with closing(loaded.engine):
+        assert texts(generate(loaded, HELLO)) == GREETING
+    [given] = seen
+    types = {"q8_0": gguf.GGMLQuantizationType.Q8_0, "q4_0": gguf.GGMLQuantizationType.Q4_0}
+    assert given.type_k == given.type_v == types.get(chosen.get("cache_type"), 1)
+    assert given.flash_attn_type == {"off": 0, "on": 1}.get(chosen.get("flash_attention"), -1)
+    assert given.n_batch == given.n_ubatch == chosen.get("batch_size", given.n_batch)
+
+
+def test_a_cache_type_that_the_heads_rule_out_is_explained(tmp_path):
+    path = shapes.gemma3(tmp_path / "odd.gguf", head=80)
+    file = replace(model.open_file(SOURCE), path=path)
+    with pytest.raises(UserError, match="heads are 80 wide, which is no multiple of 32"):
+        model.load(file, Settings(cache_type="q8_0", context=256), ignore, Event())
+
+
+def test_the_state_key_follows_only_what_a_state_depends_on(tmp_path):
+    file = model.open_file(shutil.copy(SOURCE, tmp_path / "model.gguf"))
+    key = state_key(file, Settings())
+    assert key == state_key(file, Settings(context=512, threads=1, flash_attention="on"))
+    others = [state_key(file, Settings(cache_type="q8_0"))]
+    others.append(state_key(file, Settings(flash_attention="off")))
+    os.utime(file.path, (1, 1))
+    assert len({key, *others, state_key(file, Settings())}) == 4
+
+
 # No GPU can be counted on, so these lines are written after llama.cpp's own format strings.
 GPU_LOG = (
     "llama_prepare_model_devices: using device CUDA0 (NVIDIA GeForce RTX 4070 (Laptop)) "
@@ -126,7 +165,6 @@ def test_the_placement_is_read_from_what_llama_cpp_did():
     card = "NVIDIA GeForce RTX 4070 (Laptop)"
     assert devices.read_placement(GPU_LOG.format(20), 25) == Placement((card,), 20, 25)
     assert devices.read_placement(GPU_LOG.format(20), 25).summary == "GPU · 20/25 layers"
-    assert devices.read_placement(GPU_LOG.format(0), 25).why_no_gpu == "GPU layers is set to 0."
 
 
 DRIVER = nvidia.Driver("470.1", (11, 4), ("RTX 3060",))

@@ -103,13 +103,13 @@ def qwen35(path, layers, width, inner, heads, key_heads, state_heads, tied=True)
     return write(path, "qwen35", metadata, tensors)
 
 
-def gemma3(path):
+def gemma3(path, head=256):
     width = 640
     norms = ("post_attention_norm", "ffn_norm", "post_ffw_norm")
-    layer = _attention(width, 256, 4, 1) | _feed_forward(width, 2048)
-    layer |= dict.fromkeys(norms, (width,)) | {"attn_q_norm": (256,), "attn_k_norm": (256,)}
+    layer = _attention(width, head, 4, 1) | _feed_forward(width, 2048)
+    layer |= dict.fromkeys(norms, (width,)) | {"attn_q_norm": (head,), "attn_k_norm": (head,)}
     metadata, tensors = _model([layer] * 18, width, 32_000, 32_768, tied=True)
-    metadata |= _heads(256, 4, 1) | {"feed_forward_length": 2048, "attention.sliding_window": 512}
+    metadata |= _heads(head, 4, 1) | {"feed_forward_length": 2048, "attention.sliding_window": 512}
     return write(path, "gemma3", metadata, tensors)
 
 

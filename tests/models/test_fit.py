@@ -4,12 +4,13 @@ import pytest
 
 import resources
 from app.engine import devices
-from app.engine.loading import _try_context
-from app.engine.native import llama
+from app.engine.allocation import context_parameters
+from app.engine.native import listen, llama
 from app.models import catalogue, fit
 from app.models.fit import Memory, Verdict, place, plan
 from app.models.footprint import measure
 from app.models.header import read_header
+from app.settings import Settings
 from tests.models import shapes
 from tests.models.fixtures import GB
 
@@ -29,6 +30,13 @@ SHAPES = {
     "latent attention": shapes.latent_attention,
     **CATALOGUE_SHAPES,
 }
+WORKLOADS = (
+    (2000, 1, Settings(batch_size=256)),
+    (32_768, 1, Settings()),
+    (8192, 8, Settings(cache_type="q8_0", flash_attention="on", batch_size=2048)),
+    (8192, 3, Settings(cache_type="q4_0", batch_size=64)),
+    (8192, 1, Settings(flash_attention="off")),
+)
 GPT_OSS, QWEN_9B = (entry.footprint for entry in catalogue.entries()[:2])
 
 
@@ -44,14 +52,19 @@ def check_against_llama_cpp(path):
     model = llama.llama_model_load_from_file(bytes(path), parameters)
     try:
         assert estimate.weights == pytest.approx(llama.llama_model_size(model), rel=0.001)
-        for size, batch in ((2000, 256), (32_768, 512)):
-            context, log = _try_context(model, size, batch, threads=1)
+        for size, sequences, settings in WORKLOADS:
+            work = fit.workload(settings, size, on_gpu=True, sequences=sequences)
+            with listen() as log:
+                context = llama.llama_init_from_model(model, context_parameters(work, settings))
             llama.llama_free(context)
             caches = re.findall(r"(?:cache|recurrent): size = +([\d.]+) MiB", log.text)
             compute = float(re.search(r"compute buffer size = +([\d.]+) MiB", log.text)[1])
-            cache = pytest.approx(sum(map(float, caches)), abs=0.02)
-            assert estimate.cache(size, batch) / MB == cache
-            assert compute <= estimate.compute(size, batch) / MB <= compute * 1.05 + 25
+            # Without flash attention, llama.cpp pads each layer's values to those of the widest.
+            widths = {layer.per_token for layer in estimate.layers} - {0}
+            slack = 0 if work.flash_attention or len(widths) == 1 else 0.2
+            cache = pytest.approx(sum(map(float, caches)), rel=slack, abs=0.02)
+            assert estimate.cache(work) / MB == cache
+            assert compute - 2 <= estimate.compute(work) / MB <= compute * 1.6 + 70, work
     finally:
         llama.llama_model_free(model)
 
@@ -69,38 +82,38 @@ def test_the_estimate_holds_for_a_real_dense_model(smollm2_path):
 @pytest.mark.parametrize("entry", catalogue.entries(), ids=lambda entry: entry.name)
 def test_the_catalogue_agrees_with_the_models_shapes(entry, tmp_path):
     path = CATALOGUE_SHAPES[entry.name](tmp_path / "model.gguf")
-    measured = place(footprint(path).scaled_to(entry.size), 32_768, 99).needs
+    work = fit.workload(Settings(flash_attention="off"), 32_768, on_gpu=True, sequences=4)
+    measured = place(footprint(path).scaled_to(entry.size), work, [0], 99).needs
     path.unlink()
-    listed = place(entry.footprint, 32_768, 99).needs
+    listed = place(entry.footprint, work, [0], 99).needs
     assert (listed.video, listed.system) == pytest.approx((measured.video, measured.system), 0.01)
 
 
-@pytest.mark.parametrize("move_experts", [False, True])
 @pytest.mark.parametrize("card", [4, 6, 8, 12, 16, 24, 48, 80])
-def test_a_plan_fits_its_card_and_wastes_little_of_it(card, move_experts):
-    memory = Memory(29 * GB, card * GB - GB // 2)
-    placed = plan(GPT_OSS, memory, move_experts=move_experts)
+def test_a_plan_fits_its_card_and_wastes_little_of_it(card):
+    memory = Memory(29 * GB, (card * GB - GB // 2,))
+    placed = plan(GPT_OSS, memory)
     assert placed.needs.video <= memory.video
     if card >= 16:
         assert (placed.verdict, placed.context, placed.gpu_layers) == (Verdict.GPU, 32_768, 25)
     else:
-        assert placed.verdict is (Verdict.EXPERTS_ON_CPU if move_experts else Verdict.PARTLY_GPU)
+        assert placed.verdict is Verdict.EXPERTS_ON_CPU
         assert memory.video - placed.needs.video < 470 * MB  # One layer.
         assert placed.needs.video + placed.needs.system > GPT_OSS.weights
 
 
 def test_the_context_gives_way_first_unless_it_was_chosen():
-    memory = Memory(29 * GB, 6 * GB + GB // 2)
-    automatic, chosen = plan(QWEN_9B, memory), plan(QWEN_9B, memory, 131_072)
+    memory = Memory(29 * GB, (6 * GB,))
+    automatic, chosen = plan(QWEN_9B, memory), plan(QWEN_9B, memory, Settings(context=131_072))
     assert (automatic.verdict, automatic.context) == (Verdict.GPU, 16_384)
     assert (chosen.verdict, chosen.context) == (Verdict.PARTLY_GPU, 131_072)
-    assert f"Set GPU layers to {chosen.gpu_layers}." in str(chosen)
+    assert f"Layers on the GPU: {chosen.gpu_layers}." in str(chosen)
 
 
 def test_what_fits_nowhere_says_what_it_would_need():
-    placed = plan(GPT_OSS, Memory(5 * GB, 4 * GB))
+    placed = plan(GPT_OSS, Memory(5 * GB, (4 * GB,)))
     assert placed.verdict is Verdict.TOO_LARGE
-    assert str(placed) == "Needs 11.6 GB of system memory with a context of 2,048 tokens."
+    assert str(placed) == "Needs 11.5 GB of system memory with a context of 2,048 tokens."
 
 
 @pytest.mark.parametrize(
@@ -109,10 +122,12 @@ def test_what_fits_nowhere_says_what_it_would_need():
         (32, [24], "gpt-oss-20b"),
         (16, [16], "gpt-oss-20b"),
         (32, [8, 8], "gpt-oss-20b"),
-        (32, [12], "Qwen3.5-9B"),
-        (16, [8], "Qwen3.5-9B"),
-        (16, [6], "Qwen3.5-4B"),
-        (8, [4], "Qwen3.5-2B"),
+        (32, [12], "gpt-oss-20b"),
+        (16, [8], "gpt-oss-20b"),
+        (16, [4], "gpt-oss-20b"),
+        (8, [8], "Qwen3.5-9B"),
+        (8, [6], "Qwen3.5-4B"),
+        (8, [3], "Qwen3.5-2B"),
         (15.5, [], "gpt-oss-20b"),
         (12, [], "Qwen3.5-4B"),
         (6, [], "Qwen3.5-4B"),

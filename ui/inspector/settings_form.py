@@ -7,12 +7,14 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QLabel, QLineEdit, QScrollArea, QWidget
 
 from app.settings import SPECS, Group, Kind, Settings, Spec
+from ui.inspector.drop_down import DropDown
 from ui.inspector.system_prompt import SystemPrompt
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.widgets import STRETCH, Item, button, column, label, panel, row
 
-_Editor = QCheckBox | QLineEdit | TextBox
+_Editor = DropDown | QCheckBox | QLineEdit | TextBox
+_FIELD_WIDTH = 112
 _DEFAULTS = Settings()
 _OF_A_MODEL = [(name, spec) for name, spec in SPECS.items() if name != "system"]
 
@@ -64,9 +66,15 @@ class SettingsForm(QScrollArea):
             editor.setProperty("code", spec.group is Group.TEMPLATE)
             editor.edited.connect(take)
             layout = column(label(spec.label), editor, spacing=4)
+        elif spec.choices:
+            unset = {"": spec.unset} if spec.unset else {}
+            editor = DropDown(unset | {choice: choice for choice in spec.choices})
+            editor.setFixedWidth(_FIELD_WIDTH)
+            editor.chosen.connect(partial(self._choose, name))
+            layout = row(label(spec.label), STRETCH, editor, spacing=2)
         else:
             editor = QLineEdit()
-            editor.setFixedWidth(112)
+            editor.setFixedWidth(_FIELD_WIDTH)
             # Each change of these loads the model again, so wait for the whole number.
             typed = editor.editingFinished if spec.group is Group.MODEL else editor.textEdited
             typed.connect(lambda *_: take())
@@ -80,11 +88,18 @@ class SettingsForm(QScrollArea):
         editor = self.editors[name]
         if isinstance(editor, QCheckBox):
             return editor.isChecked()
+        if isinstance(editor, DropDown):
+            return editor.value
         text = editor.text if isinstance(editor, TextBox) else editor.text()
         return SPECS[name].parse(text) if text.strip() else getattr(_DEFAULTS, name)
 
     def _take(self, name: str) -> None:
         self._preferences.set(**{name: self._value(name)})
+
+    def _choose(self, name: str) -> None:
+        """A choice can be refused only for clashing with another, which this one may settle."""
+        refused = [other for other in self._preferences.faults if SPECS[other].choices]
+        self._preferences.set(**{each: self._value(each) for each in (name, *refused)})
 
     def _copy_template(self) -> None:
         editor, file = self.editors["template"], self._models.file
@@ -113,6 +128,8 @@ def _show(editor: _Editor, value: object) -> None:
     with QSignalBlocker(editor):
         if isinstance(editor, QCheckBox):
             editor.setChecked(bool(value))
+        elif isinstance(editor, DropDown):
+            editor.show_value(str(value))
         elif isinstance(editor, TextBox):
             editor.show_text(str(value))
         else:

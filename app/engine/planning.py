@@ -1,0 +1,95 @@
+"""The placements that loading tries, in order, given the memory that is free now."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from app.errors import UserError
+from app.models import fit
+from app.models.fit import Memory, Plan, Verdict
+from app.models.footprint import Footprint, measure
+from app.models.header import HeaderError, read_header
+from app.models.names import parts, size_text
+from app.settings import Settings
+
+_RETREATS = (0.9, 0.75, 0.5, 0.25)
+"""After a failed allocation, these shares of the video memory that the first try took."""
+_BUFFER_SHARE = 0.25
+"""Of free system memory, when the weights do not fit into the rest."""
+_EVERY_LAYER = 10_000
+
+
+def plan_loading(path: Path, free: Memory, settings: Settings, sequences: int) -> list[Plan]:
+    try:
+        model = measure([read_header(part) for part in parts(path)])
+    except HeaderError:  # llama.cpp may read it all the same, or else say better what is wrong.
+        return _blind_attempts(free, settings, sequences)
+    return attempts(model, free, settings, sequences)
+
+
+def attempts(model: Footprint, free: Memory, settings: Settings, sequences: int = 1) -> list[Plan]:
+    """The best plan, a few that ask ever less of the GPU, and then ever shorter contexts.
+
+    The estimate may be wrong, so what does not fit by it is still tried if failing is harmless.
+    """
+
+    def best(cards: tuple[int, ...]) -> Plan:
+        options = list(fit.candidates(model, cards, settings, sequences))
+        return _best(options, Memory(free.system, cards), settings)
+
+    plans = [first := best(free.cards)]
+    if first.gpu_layers:
+        plans += [best(_retreat(first, free, share)) for share in _RETREATS]
+        plans.append(best((0,) * len(free.cards)))
+    if not (last := plans[-1]).gpu_layers:
+        on_cpu = fit.candidates(model, (), settings, sequences)
+        plans += [option for option in on_cpu if option.context < last.context]
+    plans = list(dict.fromkeys(plans))
+    if not settings.context:
+        return plans
+    # Linux grants more memory than it has and kills whoever uses it. A GPU merely refuses.
+    fastest = next(fit.candidates(model, free.cards, settings, sequences))
+    for options in (plans, [fastest]):
+        if harmless := [option for option in options if option.buffers <= free.system]:
+            return harmless
+    raise UserError(
+        f"Too little free memory for a context of {settings.context:,} tokens: it needs "
+        f"{size_text(last.buffers)}, and {size_text(free.system)} is free. "
+        "Choose a smaller context size or a smaller model."
+    )
+
+
+def _best(options: list[Plan], free: Memory, settings: Settings) -> Plan:
+    """The first that is worth trying, or else the one that is short of the least."""
+    for option in options:
+        if _worth_trying(option, free, settings):
+            return option
+    within_cards = [option for option in options if free.holds(replace(option.needs, system=0))]
+    return min(within_cards, key=lambda option: option.needs.system, default=options[-1])
+
+
+def _worth_trying(plan: Plan, free: Memory, settings: Settings) -> bool:
+    """Reading weights from the disk as they are needed beats a cramped context."""
+    paged = replace(plan.needs, system=int(plan.buffers / _BUFFER_SHARE))
+    cannot_give_way = bool(settings.context) or plan.context <= fit.ROOM_TO_REASON
+    return free.holds(plan.needs) or (cannot_give_way and free.holds(paged))
+
+
+def _retreat(failed: Plan, free: Memory, share: float) -> tuple[int, ...]:
+    """A card that took no part in the failure is as good as before."""
+    return tuple(
+        fit.VIDEO_MARGIN + int((min(need, room) - fit.VIDEO_MARGIN) * share) if need else room
+        for need, room in zip(failed.needs.cards, free.cards, strict=True)
+    )
+
+
+def _blind_attempts(free: Memory, settings: Settings, sequences: int) -> list[Plan]:
+    """Without an estimate: every context size on the roomiest GPU, and then on the CPU."""
+    layers = [_EVERY_LAYER, 0] if settings.gpu_layers is None else [settings.gpu_layers]
+    plans = []
+    for count in layers if free.cards else [0]:
+        split = (*(0 for _ in free.cards[1:]), count) if count else ()
+        verdict, experts = (Verdict.GPU, settings.cpu_experts or 0) if count else (Verdict.CPU, 0)
+        for size in fit.context_sizes(settings, fit.AUTOMATIC_CONTEXT):
+            work = fit.workload(settings, size, count > 0, sequences)
+            plans.append(Plan(verdict, work, split, experts, Memory(0)))
+    return plans

@@ -1,0 +1,87 @@
+"""What loading would try, on simulated cards."""
+
+from itertools import pairwise
+
+import pytest
+
+from app.engine.planning import attempts
+from app.errors import UserError
+from app.models import catalogue
+from app.models.fit import Memory, Verdict
+from app.settings import Settings
+
+GB = 2**30
+GPT_OSS, QWEN_9B = (entry.footprint for entry in catalogue.entries()[:2])
+
+
+def tries(model, system, *cards, sequences=1, **settings):
+    free = Memory(int(system * GB), tuple(int(card * GB) for card in cards))
+    return attempts(model, free, Settings(**settings), sequences)
+
+
+@pytest.mark.parametrize("model", [GPT_OSS, QWEN_9B], ids=["experts", "dense"])
+@pytest.mark.parametrize("card", [4, 6, 8, 10, 12, 16, 24, 48, 80])
+def test_each_try_asks_for_less_and_the_last_for_no_gpu(model, card):
+    plans = tries(model, 28, card - 0.5, sequences=8)
+    assert 0 < plans[0].needs.video <= (card - 0.5) * GB
+    assert plans[0].context >= 8192
+    for before, after in pairwise(plans):
+        assert (after.needs.video, after.context) < (before.needs.video, before.context)
+    assert (plans[-1].gpu_layers, plans[-1].context) == (0, 2048)
+    assert len(plans) <= 10
+
+
+@pytest.mark.parametrize("system", [28, 12, 4])
+def test_gpt_oss_keeps_every_layer_on_an_8_gb_card(system):
+    first = tries(GPT_OSS, system, 7.5)[0]
+    assert (first.verdict, first.gpu_layers, first.context) == (Verdict.EXPERTS_ON_CPU, 25, 8192)
+    assert first.cpu_experts <= 12
+
+
+def test_little_system_memory_does_not_keep_a_model_off_a_large_card():
+    assert tries(GPT_OSS, 0.3, 23)[0].verdict is Verdict.GPU
+
+
+def test_a_busy_card_gets_what_it_has_room_for():
+    verdicts = [tries(GPT_OSS, 28, free)[0].verdict for free in (23, 3, 2, 1, 0)]
+    partly = [Verdict.EXPERTS_ON_CPU, Verdict.PARTLY_GPU]
+    assert verdicts == [Verdict.GPU, *partly, Verdict.CPU, Verdict.CPU]
+
+
+def test_a_second_card_is_used_only_when_needed_and_by_its_room():
+    assert tries(GPT_OSS, 28, 7.5, 23.5)[0].split == (0, 25)
+    assert tries(GPT_OSS, 28, 7.5, 7.5)[0].verdict is Verdict.GPU
+    tight = tries(GPT_OSS, 28, 3.5, 5.5)[0]
+    assert Memory(28 * GB, (3.5 * GB, 5.5 * GB)).holds(tight.needs)
+    assert tight.split[0] > tight.split[1] > 0  # Its layers are those without their experts.
+
+
+def test_a_failure_on_one_card_brings_in_the_other():
+    assert any(
+        plan.verdict is Verdict.GPU and all(plan.split) for plan in tries(GPT_OSS, 28, 8, 16)
+    )
+
+
+@pytest.mark.parametrize("card", [1, 4, 8, 24])
+@pytest.mark.parametrize(
+    ("name", "value"), [("context", 65_536), ("gpu_layers", 20), ("cpu_experts", 3)]
+)
+def test_what_the_user_set_is_never_changed(card, name, value):
+    plans = tries(GPT_OSS, 28, card, **{name: value})
+    assert plans
+    for plan in plans:
+        assert getattr(plan, name) == value or (name == "cpu_experts" and not plan.gpu_layers)
+
+
+def test_a_smaller_cache_type_buys_context_and_more_sequences_cost_some():
+    def context(**settings):
+        return tries(QWEN_9B, 28, 6.2, **settings)[0].context
+
+    assert context(sequences=8) < context() < context(cache_type="q8_0")
+
+
+def test_only_a_chosen_context_that_would_exhaust_the_system_is_refused():
+    assert tries(GPT_OSS, 0.01)[0].context == 2048
+    assert tries(GPT_OSS, 1, 2, context=131_072)[0].verdict is Verdict.GPU
+    with pytest.raises(UserError, match=r"131,072 tokens: it needs 3.2 GB, and 1.0 GB is free"):
+        tries(GPT_OSS, 1, context=131_072)
