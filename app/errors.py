@@ -9,5 +9,9 @@ class TemplateError(UserError):
     """The chat template is at fault, so overriding it is a way out."""
 
 
+class NoModelError(UserError):
+    """Choosing a model is the way out."""
+
+
 class StoppedError(Exception):
     """The user pressed Stop."""

@@ -11,23 +11,25 @@ from app.chat.notices import count
 from ui import dialogs
 from ui.widgets import STRETCH, button, column, literal, panel, row
 
+_Remove = Callable[[Attachment], None]
+
 _LONGEST_NAME = 200
 _ROWS_IN_VIEW = 4
 
 
 class Attachments(QScrollArea):
-    def __init__(self, remove: Callable[[Attachment], None] | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__(widgetResizable=True)
         self.setProperty("role", "attachments")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._remove = remove
+        self._remove: _Remove | None = None
         self._files: tuple[Attachment, ...] = ()
         self.hide()
 
-    def show_files(self, files: tuple[Attachment, ...]) -> None:
-        if files != self._files:
-            self._files = files
+    def show_files(self, files: tuple[Attachment, ...], remove: _Remove | None) -> None:
+        if files != self._files or (files and remove != self._remove):
+            self._files, self._remove = files, remove
             if old := self.takeWidget():
                 old.deleteLater()  # One of its buttons may be what called this.
                 old.setParent(self)

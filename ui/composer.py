@@ -29,7 +29,7 @@ class Composer(QFrame):
         self._models, self._chats = session.models, session.chats
         self._replies = session.replies
         self._showing = False
-        self.files = Attachments(remove=self._chats.detach)
+        self.files = Attachments()
         field = partial(TextBox, max_height=120, enter_submits=True)
         self.message = field("Message", "Write a message", max_height=180)
         self.reasoning = field("Reasoning starts with", "Optional")
@@ -136,7 +136,7 @@ class Composer(QFrame):
         self.think_first.setChecked(prefill.think_first)
         self.raw.setChecked(prefill.is_raw)
         self._showing = False
-        self.files.show_files(message.attachments)
+        self.files.show_files(message.attachments, self._chats.detach)
         self._refresh()
 
     def _show_chat(self) -> None:
@@ -175,7 +175,7 @@ class Composer(QFrame):
         chat = self._chats.current
         is_waiting = self._replies.is_waiting(chat)
         hint = _describe(self.prefill(), self._reasons) if is_open else ""
-        self.hint.show_text("Waiting for the reply in another chat" if is_waiting else hint)
+        self.hint.show_text("Waiting for the running reply to end" if is_waiting else hint)
         self.stop_button.setVisible(self._models.busy)
         self.send_button.setVisible(chat is not self._replies.generating and not is_waiting)
         for box in (self.reasoning, self.answer, self.raw_text):

@@ -20,6 +20,7 @@ class Header(QFrame):
     def __init__(
         self,
         session: Session,
+        toggle_sidebar: Callable[[], None],
         toggle_settings: Callable[[], None],
         show_left_out: Callable[[], None],
     ) -> None:
@@ -27,6 +28,7 @@ class Header(QFrame):
         self.setProperty("role", "header")
         self._models, self._gauge = session.models, session.gauge
         self._preferences = session.preferences
+        self.chats_button = button("Chats", toggle_sidebar)
         self.model_menu = QMenu("&Model", self)
         self.model_button = menu_button("", "Model", self.model_menu)
         self.device = label(role="muted")
@@ -36,7 +38,8 @@ class Header(QFrame):
         self.progress = panel(row(self._task, self._bar))
         self.reasoning_menu = QMenu("&Reasoning", self)
         self._reasoning_button = menu_button("", "Reasoning", self.reasoning_menu)
-        self._reasoning = panel(row(label("Reasoning", "muted"), self._reasoning_button))
+        self._reasoning_label = label("Reasoning", "muted")
+        self._reasoning = panel(row(self._reasoning_label, self._reasoning_button))
         self.context = Aside(Qt.AlignmentFlag.AlignRight)
         self.meter = QProgressBar(textVisible=False)
         self.meter.setFixedWidth(56)
@@ -46,7 +49,7 @@ class Header(QFrame):
         settings = button("Settings", toggle_settings)
         self.setLayout(
             row(
-                *(self.model_button, self.device, self.progress, self.context),
+                *(self.chats_button, self.model_button, self.device, self.progress, self.context),
                 *(self.meter, self.left_out, self._reasoning, settings),
                 spacing=10,
                 margins=(18, 9, 18, 9),
@@ -63,13 +66,19 @@ class Header(QFrame):
         self._show_device()
         self._show_name()
         self._show_context()
+        self._show_progress()
+        self._reasoning_label.setVisible(self._room >= _ROOMY)
+
+    @property
+    def _room(self) -> float:
+        return self.width() / self._preferences.profile.zoom
 
     def _show_name(self) -> None:
         file, model = self._models.file, self._models.model
         name = file.name if file else "Choose a model"
         if file and model and file.quantisation.lower() not in name.lower():
             name += f"  {file.quantisation}"
-        room = 260 if self.width() >= _ROOMY else 100
+        room = round((220 if self._room >= _WIDE else 100) * self._preferences.profile.zoom)
         name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)
         self.model_button.setText(f"{literal(name)} ▾")
 
@@ -84,8 +93,8 @@ class Header(QFrame):
         model = self._models.model
         if model:
             placement = model.engine.placement
-            summary = placement.summary if self.width() >= _WIDE else placement.brief
-            self.device.setText(f"● {summary}")
+            summary = placement.summary if self._room >= _WIDE else placement.brief
+            self.device.setText(f"● {summary if self._room >= _ROOMY else summary.split()[0]}")
             self.device.setToolTip(placement.why_no_gpu or _details(placement))
             role = "good" if placement.gpus else "caution" if placement.why_no_gpu else "muted"
             set_role(self.device, role)
@@ -98,12 +107,15 @@ class Header(QFrame):
         model, (used, left_out) = self._models.model, self._gauge.reading
         size = model.engine.context_size if model else 0
         text = f"Context {'' if used is None else f'{used:,} / '}{size:,}"
-        self.context.show_text(text if size and self.width() >= _ROOMY else "")
-        self.meter.setVisible(bool(size) and not left_out)
+        is_roomy, overflows = self._room >= _ROOMY, 0 < size <= (used or 0)
+        warning = f"{count(left_out, 'turn')} left out" * bool(left_out)
+        self.left_out.setText("Too long for the context" if overflows else warning)
+        self.left_out.setVisible(overflows or bool(left_out))
+        is_shown = bool(size) and is_roomy and self._models.progress is None
+        self.context.show_text(text if is_shown else "")
+        self.meter.setVisible(is_shown and self.left_out.isHidden())
         self.meter.setToolTip(text)
         self.meter.setValue(min(100, math.ceil(100 * (used or 0) / max(size, 1))))
-        self.left_out.setVisible(bool(left_out))
-        self.left_out.setText(f"{count(left_out, 'turn')} left out")
 
     def _show_reasoning(self) -> None:
         dialect, settings = self._models.dialect, self._preferences.settings
@@ -125,6 +137,8 @@ class Header(QFrame):
         progress = self._models.progress
         self.progress.setVisible(progress is not None)
         self.device.setVisible(progress is None and self._models.file is not None)
+        self._task.setVisible(self._room >= _ROOMY)
+        self._show_context()
         if progress:
             self._task.setText(progress.task)
             self._bar.setValue(round(100 * progress.fraction))

@@ -139,6 +139,7 @@ class Menus:
         add(menu, "Next turn", partial(transcript.focus_turn, 1), "Alt+Down")
         add(menu, "Page up", partial(transcript.scroll_pages, -1), "PgUp")
         add(menu, "Page down", partial(transcript.scroll_pages, 1), "PgDown")
+        add(menu, "&Latest", transcript.follow, "Alt+End")
         add(menu, "&Message box", window.composer.focus_message, "Ctrl+L")
 
     def _fill_view(self, menu: QMenu) -> None:
@@ -147,11 +148,17 @@ class Menus:
         add(menu, "&Settings", window.toggle_settings, "Ctrl+,")
         add(menu, "&Prompt", window.toggle_prompt, "Ctrl+I")
         menu.addSeparator()
+        self._add_switch(menu, "Fold &reasoning once answered", "folds_reasoning")
         add(menu, "Zoom &in", partial(window.zoom, 1), "Ctrl++; Ctrl+=")
         add(menu, "Zoom &out", partial(window.zoom, -1), "Ctrl+-")
         add(menu, "&Actual size", partial(window.zoom, 0), "Ctrl+0")
         menu.addSeparator()
         _add_choices(menu, _THEMES, self._session.preferences.profile.theme, window.choose_theme)
+
+    def _add_switch(self, menu: QMenu, text: str, field: str) -> None:
+        preferences = self._session.preferences
+        entry = add(menu, text, lambda: None, checked=getattr(preferences.profile, field))
+        entry.toggled.connect(lambda on: preferences.remember(**{field: on}))
 
     def _list_recent(self, menu: QMenu) -> None:
         for entry in self._recent:

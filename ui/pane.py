@@ -47,8 +47,9 @@ class PanePair(QWidget):
         return self._reasoning.box.isHidden()
 
     def fold(self, folded: bool) -> None:
-        self._reasoning.box.setHidden(folded)
-        self._arrange()
+        if folded != self.folded:
+            self._reasoning.box.setHidden(folded)
+            self._arrange()
 
     def show_reasoning(self, shown: bool, beside: bool = True) -> None:
         if beside != self._beside:

@@ -1,66 +1,90 @@
 """The strips under the header that say what went wrong, and what has just been done."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
 
 from app.chat.notices import Notice
-from app.chat.tree import Chat
-from app.errors import TemplateError, UserError
+from app.chat.tree import Chat, Node
+from app.errors import NoModelError, TemplateError, UserError
 from app.models.names import display_name
 from app.store.failures import DamagedError
 from app.store.recovery import offer
 from ui.banner import Banner
+from ui.state.chats import OpenEditError
 from ui.state.session import Session
 from ui.widgets import button
 
-_UNDO_MILLISECONDS = 20_000
+_WayOut = tuple[str, Callable[[], None]]
+_NEWS_MILLISECONDS = 20_000
 
 
 class Problems(Banner):
-    def __init__(self, session: Session, override_template: Callable[[], None]) -> None:
-        override = button("Override the template…", override_template)
-        load = button("Load it", lambda: session.models.open(self._withheld))
-        super().__init__(override, load, button("Dismiss", lambda: self.show_notice(None), "link"))
-        self._override, self._load = override, load
+    def __init__(
+        self,
+        session: Session,
+        override_template: Callable[[], None],
+        browse_models: Callable[[], None],
+        show_turn: Callable[[Node], None],
+    ) -> None:
+        way_out = button("", lambda: self._take_way_out())
+        super().__init__(way_out, button("Dismiss", lambda: self.show_notice(None), "link"))
+        self._way_out, self._take_way_out = way_out, override_template
+        self._override = "Override the template…", override_template
+        self._browse_models, self._show_turn = browse_models, show_turn
         self._models, self._preferences = session.models, session.preferences
         self._error: UserError | None = None
-        self._withheld = Path()
         session.tasks.failed.connect(self._show_error)
         session.models.loaded.connect(self._describe_model)
         session.models.withheld.connect(self._explain_withheld)
         session.models.dialect_changed.connect(self._forget_template_error)
         session.replies.placed.connect(self._forget_error)
+        session.shelf.shown.connect(self._move_on)
+        session.chats.attached.connect(self._move_on)
 
-    def _show(self, notice: Notice | None, role: str, override: bool, load: bool = False) -> None:
-        self._override.setVisible(override)
-        self._load.setVisible(load)
+    def _show(self, notice: Notice | None, role: str, way_out: _WayOut | None) -> None:
+        self._way_out.setVisible(way_out is not None)
+        if way_out:
+            self._way_out.setText(way_out[0])
+            self._take_way_out = way_out[1]
         self.show_notice(notice, role)
 
     def _show_error(self, error: UserError) -> None:
         self._error = error
-        self._show(Notice("", str(error)), "error", override=isinstance(error, TemplateError))
+        way_out: _WayOut | None = None
+        if isinstance(error, TemplateError):
+            way_out = self._override
+        elif isinstance(error, OpenEditError):
+            way_out = "Show it", partial(self._show_turn, error.node)
+        elif isinstance(error, NoModelError):
+            way_out = "Choose a model…", self._browse_models
+        self._show(Notice("", str(error)), "error", way_out)
 
     def _forget_error(self) -> None:
         if self._error:
             self._error = None
             self.show_notice(None)
 
-    def _forget_template_error(self) -> None:
-        if isinstance(self._error, TemplateError) and self._models.dialect:
+    def _move_on(self) -> None:
+        if self._models.dialect:  # Otherwise the error may be why there is no model to talk to.
             self._forget_error()
+
+    def _forget_template_error(self) -> None:
+        if isinstance(self._error, TemplateError):
+            self._move_on()
 
     def _describe_model(self) -> None:
         model, self._error = self._models.require(), None
         words = [text for caution in model.cautions(self._preferences.settings) for text in caution]
         notice = Notice(words[0], " ".join(words[1:])) if words else None
-        self._show(notice, "warning", override=not model.template)
+        self._show(notice, "warning", None if model.template else self._override)
 
     def _explain_withheld(self, path: Path) -> None:
-        self._withheld = path
         why = f"{display_name(path)} was at work then, so it has not been loaded again."
-        self._show(Notice("Midthought closed unexpectedly.", why), "warning", False, load=True)
+        notice = Notice("Midthought closed unexpectedly.", why)
+        self._show(notice, "warning", ("Load it", self._models.open_withheld))
 
 
 class StorageTrouble(Banner):
@@ -88,7 +112,7 @@ class News(Banner):
         undo = button("Undo", session.shelf.undelete)
         super().__init__(undo, button("Dismiss", self._clear, "link"))
         self._undo = undo
-        self._timer = QTimer(self, singleShot=True, interval=_UNDO_MILLISECONDS)
+        self._timer = QTimer(self, singleShot=True, interval=_NEWS_MILLISECONDS)
         self._timer.timeout.connect(self._clear)
         session.shelf.deleted.connect(self._offer_undo)
         session.shelf.undeleted.connect(self._clear)
@@ -96,7 +120,8 @@ class News(Banner):
         session.exchange.reported.connect(self._show)
 
     def _show(self, notice: Notice | None) -> None:
-        self._timer.stop()
+        is_passing = notice is not None and not notice.headline.endswith("…")
+        self._timer.start() if is_passing else self._timer.stop()
         self._undo.hide()
         self.show_notice(notice, "news")
 
@@ -106,4 +131,3 @@ class News(Banner):
     def _offer_undo(self, chat: Chat) -> None:
         self._show(Notice("Deleted.", chat.title[:80]))
         self._undo.show()
-        self._timer.start()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import (
     QApplication,
     QMainWindow,
@@ -22,6 +22,7 @@ from ui.find_bar import FindBar
 from ui.header import Header
 from ui.library.strip import DownloadStrip
 from ui.menus import Menus
+from ui.panels import Panels
 from ui.problems import News, Problems, StorageTrouble
 from ui.sidebar.sidebar import Sidebar
 from ui.state.session import Session
@@ -30,17 +31,14 @@ from ui.theme import Theme
 from ui.transcript.reply_view import ReplyView
 from ui.transcript.transcript import Transcript
 from ui.welcome import SamplePrompts, Welcome
-from ui.widgets import column, panel, row
+from ui.widgets import column
 
 if TYPE_CHECKING:
     from ui.inspector.inspector import Inspector
     from ui.library.browser import ModelBrowser
 
 _SIZE = QSize(1280, 840)
-_SIDEBAR_WIDTH, _INSPECTOR_WIDTH = 230, 310
 _ZOOM_STEP = 0.1
-_COMFORTABLE_CHAT = 680
-_SMALLEST_CHAT = QSize(550, 560)
 
 
 class Window(QMainWindow):
@@ -56,10 +54,14 @@ class Window(QMainWindow):
         profile = self._preferences.profile
         self.sidebar = Sidebar(session)
         self.transcript = Transcript(session)
-        self.header = Header(session, self.toggle_settings, self.transcript.go_to_horizon)
+        self.header = Header(
+            session, self.toggle_sidebar, self.toggle_settings, self.transcript.go_to_horizon
+        )
         self.find_bar = FindBar(session.finder, lambda: self.transcript.top_turn)
         self.storage_trouble, self.news = StorageTrouble(session), News(session)
-        self.problems = Problems(session, self.override_template)
+        self.problems = Problems(
+            session, self.override_template, self.browse_models, self.transcript.show_turn
+        )
         self.welcome = Welcome(session, self.choose_model, self.browse_models)
         self.download_strip = DownloadStrip(session.library.downloads, session.models.open)
         self.download_strip.give_way_to(self.welcome.recommendation)
@@ -74,9 +76,9 @@ class Window(QMainWindow):
         self.theme = Theme(self, _scheme(profile.theme), profile.zoom)
         self._connect()
         self._show_chat()
-        self._fit_panels()
         if not self.restoreGeometry(profile.geometry):
             self.resize(_SIZE.boundedTo(self.screen().availableSize()))
+        self._panels.fit()
         self.composer.focus_message()
 
     @property
@@ -85,7 +87,7 @@ class Window(QMainWindow):
             from ui.inspector.inspector import Inspector
 
             self._inspector = Inspector(self.session, self._next_request)
-            self._panels.addWidget(self._inspector)
+            self._panels.add_inspector(self._inspector)
         return self._inspector
 
     @cached_property
@@ -118,12 +120,12 @@ class Window(QMainWindow):
         self._toggle_inspector(self.inspector.prompt_view)
 
     def toggle_sidebar(self) -> None:
-        self._preferences.remember(sidebar=self.sidebar.isHidden())
-        self._fit_panels()
+        self._panels.toggle_sidebar()
+        if self.sidebar.isVisible():
+            self.sidebar.list.setFocus()
 
     def search_chats(self) -> None:
-        if self.sidebar.isHidden():
-            self.toggle_sidebar()
+        self._panels.show_sidebar()
         self.sidebar.field.setFocus()
         self.sidebar.field.selectAll()
 
@@ -135,16 +137,18 @@ class Window(QMainWindow):
         """No steps is the actual size."""
         self.theme.set_zoom(round(self.theme.zoom + steps * _ZOOM_STEP, 1) if steps else 1.0)
         self._preferences.remember(zoom=self.theme.zoom)
-        self._fit_panels()
+        self._panels.fit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._is_painted:
             self._is_painted = True
             QTimer.singleShot(0, self, self.appeared.emit)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._fit_panels()
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Esc comes this far only when there is nothing to stop."""
+        if event.key() == Qt.Key.Key_Escape:
+            self.session.finder.close()
+            self.composer.focus_message()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setDropAction(Qt.DropAction.CopyAction)  # A move would let the source delete them.
@@ -172,7 +176,7 @@ class Window(QMainWindow):
     def _toggle_inspector(self, page: QWidget) -> None:
         self.inspector.setVisible(not page.isVisible())
         self.inspector.tabs.setCurrentWidget(page)
-        self._fit_panels()
+        self._panels.fit()
 
     def _quit_anyway(self) -> None:
         self._may_lose_text = True
@@ -189,16 +193,18 @@ class Window(QMainWindow):
         )
         chat.addWidget(self._pages, stretch=1)
         chat.addLayout(column(self.sample_prompts, self.composer, margins=(22, 6, 22, 16)))
-        self._panels = row(self.sidebar, chat, spacing=0)
-        self.setCentralWidget(panel(self._panels))
+        self._panels = Panels(self.sidebar, chat, self._preferences)
+        self.setCentralWidget(self._panels)
 
     def _connect(self) -> None:
         chats, models = self.session.chats, self.session.models
         chats.path_changed.connect(self._show_chat)
-        self.transcript.focus_released.connect(self.composer.focus_message)
-        self.find_bar.released.connect(self.composer.focus_message)
+        for released in (self.transcript.released, self.find_bar.released, self.sidebar.released):
+            released.connect(self.composer.focus_message)
+        self._panels.sidebar_docked.connect(self.header.chats_button.setHidden)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
+        application.focusChanged.connect(self._notice_focus)
         for signal in (
             *(chats.path_changed, chats.node_changed, models.changed, application.focusChanged),
             *(chats.unsent_changed, chats.system_changed, self.session.shelf.listed),
@@ -214,21 +220,12 @@ class Window(QMainWindow):
     def _show_chat(self) -> None:
         has_turns = bool(self.session.chats.current.path)
         self._pages.setCurrentWidget(self.transcript if has_turns else self.welcome)
-        if not has_turns and not self.sidebar.list.hasFocus():
+        if not has_turns and not self.sidebar.isAncestorOf(self.focusWidget() or self):
             self.composer.focus_message()
 
-    def _fit_panels(self) -> None:
-        """Until the user says otherwise, the list of chats gives way when room is short."""
-        zoom, wanted = self.theme.zoom, self._preferences.profile.sidebar
-        self.sidebar.setFixedWidth(round(_SIDEBAR_WIDTH * zoom))
-        inspector = 0
-        if self._inspector and not self._inspector.isHidden():
-            self._inspector.setFixedWidth(inspector := round(_INSPECTOR_WIDTH * zoom))
-        fits = self.width() - inspector - self.sidebar.width() >= _COMFORTABLE_CHAT * zoom
-        self.sidebar.setVisible(fits if wanted is None else wanted)
-        # The layout's own minimum would count a sidebar that is ready to give way.
-        sidebar = self.sidebar.width() if wanted else 0
-        self.setMinimumSize(_SMALLEST_CHAT + QSize(inspector + sidebar, 0))
+    def _notice_focus(self, _: QWidget | None, focus: QWidget | None) -> None:
+        if focus and focus.window() is self and not self.sidebar.isAncestorOf(focus):
+            self._panels.put_sidebar_away()
 
     def _next_request(self) -> tuple[History, Reply]:
         """What Continue from here would send while a reply is edited, and otherwise Send."""

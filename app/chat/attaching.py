@@ -13,7 +13,10 @@ MAX_FILES = 100
 def read_attachments(paths: list[Path]) -> tuple[Attachment, ...]:
     if len(paths) > MAX_FILES:
         raise UserError(f"{len(paths):,} files are over the limit of {MAX_FILES} at a time.")
-    return tuple(map(_read, paths))
+    try:
+        return tuple(map(_read, paths))
+    except UserError as error:
+        raise UserError(f"{error}{' None of the files was attached.' * (len(paths) > 1)}") from None
 
 
 def _read(path: Path) -> Attachment:
@@ -27,10 +30,7 @@ def _read(path: Path) -> Attachment:
     except OSError as error:
         raise UserError(f"Cannot open {name}: {error.strerror}.") from None
     except UnicodeError:
-        text = "\0"
+        raise UserError(f"{name} is not UTF-8 text. If it is text, save it as UTF-8.") from None
     if "\0" in text:
-        raise UserError(
-            f"{name} is not UTF-8 text. Only text and code can be attached: "
-            "if it is text, save it as UTF-8."
-        )
+        raise UserError(f"{name} holds NUL bytes, so it is binary or not UTF-8 text.")
     return Attachment(name, text)

@@ -33,8 +33,9 @@ class Profile:
     theme: str = ""
     zoom: float = 1.0
     geometry: bytes = b""
-    sidebar: bool | None = None
-    """None until the user has shown or hidden it."""
+    sidebar: bool = True
+    """Whether the list of chats is shown where there is room for it."""
+    folds_reasoning: bool = False
 
 
 def name_of(model: Path) -> str:

@@ -19,6 +19,8 @@ _UNSPACED = regex.compile(
 _BREAK = "\x1f"
 _TERM = regex.compile(r'["“„]([^"“”]+)["“”]|(\S+)')
 _SEARCHABLE = regex.compile(r"[\p{L}\p{N}\p{So}]")
+_CLUTTER = regex.compile(r"(?:\s|\*\*|`|(?<!\w)#+ )+")
+"""White space and the commonest Markdown."""
 _BEFORE, _AFTER = 18, 80
 
 
@@ -74,7 +76,7 @@ def _locate(
                 start, end = match.span()
                 before = "…" * (start > _BEFORE) + text[max(0, start - _BEFORE) : start]
                 parts = before, match[0], text[end : end + _AFTER]
-                before, found, after = (regex.sub(r"\s+", " ", part) for part in parts)
+                before, found, after = (_CLUTTER.sub(" ", part) for part in parts)
                 return channel, term, (before, found, after)
     # The index ignores punctuation, so `read-only` also finds `read only`.
     return Channel.ANSWER, "", ("", "", " ".join((answer or reasoning)[:_AFTER].split()))

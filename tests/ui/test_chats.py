@@ -4,7 +4,7 @@ import json
 from datetime import datetime, timedelta
 
 import pytest
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 import resources
 from app.chat.attaching import MAX_BYTES
@@ -36,6 +36,40 @@ def test_chats_are_grouped_renamed_and_pinned(empty):
     assert app.listed == ["Pinned", "Q&A", "Today", "New", "Last week", "Recent"]
     app.press("Ctrl+PgDown")
     assert app.session.chats.current.title == "New"
+
+
+def test_typing_goes_to_the_chosen_chat_and_delete_only_to_the_open_one(empty):
+    app = empty
+    app.stock(chat("Some"), chat("Other"))
+    app.pick("Other")
+    app.qtbot.keyClicks(QApplication.focusWidget(), "So")
+    assert app.composer.message.text == "So"
+    app.type(app.window.sidebar.list, "So")
+    app.press("Delete")
+    assert app.listed == ["Today", "Some"]
+
+
+def test_a_file_that_is_too_long_is_pointed_out_and_has_ways_out(app, tmp_path):
+    (path := tmp_path / "long.txt").write_text("\n".join(map(str, range(300))))
+    app.set(context=200, max_tokens=2)
+    app.drop(path)
+    app.until(lambda: "Too long for the context" in app.buttons())
+    app.send(HELLO)
+    needed = app.reply.node.reply.record.prompt_tokens
+    app.click("Enlarge the context")
+    assert 400 < needed < app.session.models.model.engine.context_size <= 2 * needed
+    app.window.transcript.views[0].run(Command.EDIT)
+    app.click("Remove")
+    app.press("Return")
+    assert app.session.chats.current.path[0].turn == Message(HELLO)
+
+
+def test_a_message_sent_during_a_reply_follows_it(streaming):
+    streaming.send(HELLO, wait=False)
+    streaming.speed_up()
+    streaming.settle()
+    first, second = (node.reply for node in streaming.session.chats.current.path[1::2])
+    assert (first.text(Channel.ANSWER), second.ending.stop) == (EXPLANATION, Stop.END)
 
 
 def test_a_long_list_grows_as_it_is_scrolled(empty):
@@ -84,6 +118,10 @@ def test_search_jumps_to_a_hit_on_another_branch_of_a_long_chat(empty, query, ch
     box = app.window.transcript.widget_of(match.node).boxes[channel]
     assert [s.cursor.selectedText() for s in box.extraSelections()] in (["注意"], ["café"])
     assert in_view(app, box, match.range[0])
+    assert app.composer.message.hasFocus()
+    app.press("Esc")
+    assert app.window.find_bar.isHidden()
+    app.press("Ctrl+K")
     app.press("Esc")
     app.until(lambda: len(app.listed) == 3)
 
@@ -192,7 +230,7 @@ def test_dropped_files_reach_the_model_as_text_and_are_kept(app, tmp_path):
     ("data", "cause"),
     [
         (b"\x89PNG\r\n\x1a\n\0", "is not UTF-8 text"),
-        ("text".encode("utf-16-le"), "is not UTF-8 text"),
+        ("text".encode("utf-16-le"), "holds NUL bytes"),
         (b"x" * (MAX_BYTES + 1), "over the limit of 5 MB"),
         (None, "is not a file"),
     ],

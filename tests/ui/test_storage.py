@@ -88,7 +88,9 @@ def test_a_model_that_was_at_work_in_a_crash_is_not_loaded_unasked(one):
     one.session.preferences.remember(busy_model=name_of(resources.SAMPLE_THINK))
     one.restart()
     assert (one.session.models.model, "sample-think was at work" in one.problem) == (None, True)
-    one.click("Load it")
+    assert "Load it" in one.buttons()
+    one.send(HELLO)
+    assert one.panes == GREETING
     one.restart()
     assert (one.session.models.model.name, one.problem) == ("sample-think", "")
 

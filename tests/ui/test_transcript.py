@@ -52,6 +52,42 @@ def test_only_turns_in_view_have_widgets_and_scrolling_is_exact(long):
     assert 999 in on_screen(long)
 
 
+def test_a_chat_keeps_its_place_and_latest_leads_back(long):
+    assert "↓ Latest" not in long.buttons()
+    long.window.transcript.verticalScrollBar().setValue(5_000)
+    before = on_screen(long)
+    long.click("New chat")
+    long.pick(long.listed[1])
+    assert on_screen(long) == before
+    long.click("↓ Latest")
+    assert 999 in on_screen(long)
+    for _ in range(5):
+        long.menu("Zoom in")
+    assert 999 in on_screen(long)
+
+
+def test_panels_leave_a_narrow_window_as_it_was(long):
+    app, window = long, long.window
+    window.resize(600, 600)
+    app.click("Chats")
+    assert (window.sidebar.isVisible(), window.width()) == (True, 600)
+    app.pick(app.listed[1])
+    assert window.sidebar.isHidden()
+    app.click("Settings")
+    assert window.width() > 600
+    app.click("Settings")
+    assert window.width() == 600
+
+
+def test_reasoning_can_fold_by_itself(app):
+    app.send(HELLO)
+    app.menu("Fold reasoning once answered")
+    app.restart()
+    assert not app.reasoning.isVisible()
+    app.click("REASONING ▸")
+    assert app.reasoning.isVisible()
+
+
 def test_scrolling_up_during_a_stream_holds_its_place(streaming):
     app, transcript = streaming, streaming.window.transcript
     app.window.resize(600, 560)

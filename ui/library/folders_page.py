@@ -13,7 +13,7 @@ from ui.widgets import button, label, row
 
 class FoldersPage(Page):
     def __init__(self, library: Library) -> None:
-        about = "Other programs' folders are found by themselves. Models are used where they lie."
+        about = "Other programs' model folders are searched anyway. Nothing is copied or moved."
         remover = button("Remove", lambda: library.remove_folder(self.table.selected.path))
         adder = button("Add a folder…", lambda: self._choose(), "primary")
         table = Table("Folders that are searched", ("Folder", "Source"))

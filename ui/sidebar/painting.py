@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.store.search import Hit
 from ui.sidebar.listing import Index, Listing, chat_of
-from ui.state.replies import Replies
+from ui.state.shelf import Shelf
 
 _PADDING = 8
 _SMALL = 0.84
@@ -14,9 +14,9 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
 class RowPainter(QStyledItemDelegate):
-    def __init__(self, listing: Listing, replies: Replies, view: QWidget) -> None:
+    def __init__(self, listing: Listing, shelf: Shelf, view: QWidget) -> None:
         super().__init__(view)
-        self._listing, self._replies, self._view = listing, replies, view
+        self._listing, self._shelf, self._view = listing, shelf, view
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         lines = 2 if isinstance(self._listing.lines[index.row()], Hit) else 1
@@ -34,8 +34,7 @@ class RowPainter(QStyledItemDelegate):
         else:
             super().paint(painter, option, index)
             place.setHeight(view.fontMetrics().height())
-            generating = self._replies.generating
-            is_busy = generating is not None and generating.id == chat_of(line)
+            is_busy = any(chat.id == chat_of(line) for chat in self._shelf.in_use)
             self._draw(painter, place, "● " * is_busy + line.title)
         if isinstance(line, Hit):
             place.translate(0, place.height())

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QEvent, QModelIndex, QObject, QPoint, Qt
+from PySide6.QtCore import QEvent, QModelIndex, QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListView, QMenu
 
@@ -13,13 +13,18 @@ from ui.sidebar.painting import RowPainter
 from ui.state.session import Session
 from ui.widgets import add_action, button, column
 
+_PASSED_ON = (Qt.Key.Key_Tab, Qt.Key.Key_Backtab, Qt.Key.Key_Escape)
+
 
 class Sidebar(QFrame):
+    released = Signal()
+    """A chat has been chosen, so typing should go to it."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setProperty("role", "sidebar")
         self._shelf, self._search = session.shelf, session.search
-        new_chat = button("New chat", self._shelf.new_chat, "primary")
+        new_chat = button("New chat", self._new_chat, "primary")
         self.field = QLineEdit(placeholderText="Search chats", maxLength=MAX_QUERY)
         self.field.setAccessibleName("Search chats")
         self.field.setProperty("role", "search")
@@ -29,13 +34,13 @@ class Sidebar(QFrame):
         self.list.setAccessibleName("Chats")
         self.list.setProperty("role", "chats")
         self.list.setModel(self.listing)
-        self.list.setItemDelegate(RowPainter(self.listing, session.replies, self.list))
+        self.list.setItemDelegate(RowPainter(self.listing, self._shelf, self.list))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.list.setAutoScroll(False)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.list.customContextMenuRequested.connect(self._show_menu)
-        self.list.clicked.connect(self._open)
+        self.list.clicked.connect(self._choose)
         for widget in (self.field, self.list):
             widget.installEventFilter(self)
         self.setLayout(column(new_chat, self.field, self.list, spacing=10, margins=(14, 14, 14, 0)))
@@ -76,13 +81,22 @@ class Sidebar(QFrame):
             self.step(1 if key == Qt.Key.Key_Down else -1)
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._open(current) if current.isValid() else self.step(1)
-        elif key == Qt.Key.Key_Escape:
+            self.released.emit()
+        elif key == Qt.Key.Key_Escape and self.field.text():
             self.field.clear()
         elif key == Qt.Key.Key_Delete and in_list and current.isValid():
-            self._shelf.delete(chat_of(self.listing.lines[current.row()]))
-        else:
-            return False
+            self._shelf.delete(self._shelf.current.id)
+        else:  # Any other key would move the highlight off the chat that is open.
+            return in_list and key not in _PASSED_ON
         return True
+
+    def _new_chat(self) -> None:
+        self._shelf.new_chat()
+        self.released.emit()
+
+    def _choose(self, index: QModelIndex) -> None:
+        self._open(index)
+        self.released.emit()
 
     def _open(self, index: QModelIndex) -> None:
         line = self.listing.lines[index.row()]

@@ -27,11 +27,18 @@ _Action = Callable[[], None]
 _Place = Callable[[Reply], list[Node]]
 
 
+class OpenEditError(UserError):
+    def __init__(self, node: Node) -> None:
+        super().__init__("An earlier turn is being edited. Finish or cancel that first.")
+        self.node = node
+
+
 class Chats(QObject):
     path_changed = Signal()
     """Another chat or branch is in view, or it has another turn."""
     node_changed = Signal(Node)
     unsent_changed = Signal()
+    attached = Signal()
     system_changed = Signal()
 
     def __init__(self, shelf: Shelf, replies: Replies, models: Models, tasks: Tasks) -> None:
@@ -83,6 +90,7 @@ class Chats(QObject):
         async def attach(chat: Chat) -> None:
             files = await asyncio.to_thread(read_attachments, paths)
             self.set_unsent(chat.unsent.with_files(chat.unsent.message.attachments + files), chat)
+            self.attached.emit()
 
         self._tasks.start(attach(self.current))
 
@@ -103,15 +111,13 @@ class Chats(QObject):
         def clear() -> None:
             self.set_unsent(chat.unsent.without(message, prefill), chat)
 
-        if chat is not self._replies.generating:
-            self._ask(chat.last, message, prefill, clear)
+        if chat is not self._replies.generating or self.running:  # Else it has just been sent.
+            self._replies.start(self._asking(chat.last, message, prefill, clear), interrupt=False)
 
-    def resend(self, node: Node) -> None:
+    def resend(self, node: Node, message: Message) -> None:
         """Send an edited message, on a new branch."""
         assert node.parent is not None
-        assert node.edit is not None
-        message = replace(node.message, text=node.edit[0])
-        self._ask(node.parent, message, Prefill(), self._edit_closer(node))
+        self._replies.start(self._asking(node.parent, message, Prefill(), self._edit_closer(node)))
 
     def retry(self, node: Node) -> None:
         self._branch(node, node.draft or Reply())
@@ -137,10 +143,10 @@ class Chats(QObject):
                 self._models.stop()
             return [node]
 
-        self._start(parent, node.reply, place, lambda: None)
+        self._replies.start(self._job(parent, node.reply, place, lambda: None))
 
-    def enlarge_context(self, node: Node) -> None:
-        self._models.enlarge_context()
+    def enlarge_context(self, node: Node, needed: int) -> None:
+        self._models.enlarge_context(needed)
         self.continue_reply(node)
 
     # Editing
@@ -206,29 +212,30 @@ class Chats(QObject):
         self.path_changed.emit()
         self.node_changed.emit(node)
 
-    def _ask(self, parent: Node, message: Message, prefill: Prefill, accepted: _Action) -> None:
+    def _asking(self, parent: Node, message: Message, prefill: Prefill, accepted: _Action) -> Job:
         draft = prefill.draft()
 
         def place(reply: Reply) -> list[Node]:
             asked = parent.add(message)
             return [asked, asked.add(reply, draft)]
 
-        self._start(parent, draft, place, accepted, message)
+        return self._job(parent, draft, place, accepted, message)
 
     def _branch(self, node: Node, draft: Reply) -> None:
         parent, draft = node.parent, replace(draft, record=None)
         assert parent is not None
-        self._start(parent, draft, lambda r: [parent.add(r, draft)], self._edit_closer(node))
+        job = self._job(parent, draft, lambda r: [parent.add(r, draft)], self._edit_closer(node))
+        self._replies.start(job)
 
-    def _start(
+    def _job(
         self, parent: Node, draft: Reply, place: _Place, accepted: _Action, *new: Message
-    ) -> None:
+    ) -> Job:
         history = partial(self._history, self.current, parent, *new)
-        self._replies.start(Job(self.current, history, draft, place, accepted))
+        return Job(self.current, history, draft, place, accepted)
 
     def _history(self, chat: Chat, parent: Node, *new: Message) -> History:
         for node in parent.ancestry():
             edit = self.reply_edits.get(node)
             if edit.modified if edit else node.edit:
-                raise UserError("An earlier turn is being edited. Finish or cancel that first.")
+                raise OpenEditError(node)
         return chat.history(parent, *new)

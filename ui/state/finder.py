@@ -11,6 +11,7 @@ from app.chat.reply import Channel, Reply
 from app.chat.tree import Node
 from ui.state.chats import Chats
 from ui.state.edit import PANES
+from ui.state.shelf import Shelf
 
 MAX_MATCHES = 5_000
 
@@ -27,13 +28,14 @@ class Finder(QObject):
     moved = Signal()
     """The user went to a match."""
 
-    def __init__(self, chats: Chats) -> None:
+    def __init__(self, chats: Chats, shelf: Shelf) -> None:
         super().__init__()
         self._chats = chats
         self.query: str | None = None
         """None while find is closed."""
         self.matches: list[Match] = []
         self.position = 0
+        shelf.shown.connect(self.close)
         chats.path_changed.connect(self._refresh)
         chats.node_changed.connect(self._notice_change)
 

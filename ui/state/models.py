@@ -16,7 +16,7 @@ import resources
 from app import model
 from app.engine.interface import Progress
 from app.engine.worker import Worker
-from app.errors import StoppedError, UserError
+from app.errors import NoModelError, StoppedError
 from app.model import Model
 from app.settings import Group
 from app.store.profile import name_of, path_of
@@ -59,6 +59,7 @@ class Models(QObject):
         self._opening, self._engine = asyncio.Lock(), asyncio.Lock()
         self._stops: list[Event] = []
         self._loads = 0
+        self._withheld: Path | None = None
         self._idle = QTimer(self, singleShot=True)
         self._idle.timeout.connect(self.unload)
         preferences.changed.connect(self._follow_settings)
@@ -75,18 +76,19 @@ class Models(QObject):
     def is_sample(self) -> bool:
         return self.file is not None and self.file.path.resolve().parent == _SAMPLES
 
-    @property
-    def larger_context(self) -> int | None:
-        """The next context size up, unless the model was not trained for more."""
+    def larger_context(self, needed: int = 0) -> int | None:
+        """The next size up that holds more than is needed, unless the model was not made for it."""
         if self.model is None:
             return None
         engine = self.model.engine
-        size = min(2 * engine.context_size, engine.trained_context)
-        return size if size > engine.context_size else None
+        needed, size = max(needed, engine.context_size), 2 * engine.context_size
+        while size <= needed:
+            size *= 2
+        return min(size, engine.trained_context) if needed < engine.trained_context else None
 
     def require(self) -> Model:
         if self.model is None:
-            raise UserError("The model is not loaded." if self.file else "Open a model first.")
+            raise NoModelError("The model is not loaded." if self.file else "Open a model first.")
         return self.model
 
     def start(self, path: Path | None) -> None:
@@ -94,17 +96,23 @@ class Models(QObject):
         if path:
             self.open(path)
         elif profile.model and profile.model == profile.busy_model:
-            self.withheld.emit(path_of(profile.model))
+            self._withheld = path_of(profile.model)
+            self.withheld.emit(self._withheld)
         elif profile.model:
             self.open(path_of(profile.model))
         else:  # A broken engine is reported now, rather than after a model has been chosen.
             self._tasks.start(asyncio.to_thread(_try_engine))
 
     def open(self, path: Path) -> None:
+        self._withheld = None
         self._start_loading(self._open(path))
 
-    def enlarge_context(self) -> None:
-        if size := self.larger_context:
+    def open_withheld(self) -> None:
+        if self._withheld:
+            self.open(self._withheld)
+
+    def enlarge_context(self, needed: int = 0) -> None:
+        if size := self.larger_context(needed):
             self._preferences.set(context=size)
 
     def unload(self) -> None:

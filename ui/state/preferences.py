@@ -19,6 +19,7 @@ _RECENT_MODELS = 6
 class Preferences(QObject):
     changed = Signal()
     """The settings did."""
+    remembered = Signal()
 
     def __init__(self, storage: Storage) -> None:
         super().__init__()
@@ -33,6 +34,7 @@ class Preferences(QObject):
         if (profile := replace(self.profile, **values)) != self.profile:
             self.profile = profile
             self._storage.save(FactRow(PROFILE, profile))
+            self.remembered.emit()
 
     def set(self, **values: Any) -> None:
         try:

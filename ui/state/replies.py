@@ -62,9 +62,11 @@ class Replies(QObject):
     def is_waiting(self, chat: Chat) -> bool:
         return chat in self._waiting
 
-    def start(self, job: Job) -> None:
-        """It interrupts a reply in its own chat, and waits for one in another."""
-        if self.generating in (None, job.chat):
+    def start(self, job: Job, interrupt: bool = True) -> None:
+        """It can interrupt a reply in its own chat. For one in another, it waits."""
+        self._models.open_withheld()
+        if self.generating is None or (interrupt and self.generating is job.chat):
+            self._waiting.pop(job.chat, None)  # It would follow a reply that is being replaced.
             self._started.append(job)
             self._tasks.start(self._run(job))
         else:
@@ -73,10 +75,10 @@ class Replies(QObject):
 
     def stop(self) -> None:
         """What the chat in view waits for, or else whatever the model is doing."""
-        if self._waiting.pop(self._shelf.current, None):
-            self._announce()
-        else:
+        chat = self._shelf.current
+        if not self._waiting.pop(chat, None) or chat is self.generating:
             self._models.stop()
+        self._announce()
 
     def stop_all(self) -> None:
         self._waiting.clear()

@@ -30,7 +30,7 @@ class Session:
         self.replies = replies = Replies(models, shelf, storage, preferences, tasks)
         self.chats = chats = Chats(shelf, replies, models, tasks)
         self.gauge = Gauge(chats, replies, models, preferences, tasks)
-        self.finder = Finder(chats)
+        self.finder = Finder(chats, shelf)
         self.search = Search(storage, shelf, chats, self.finder, tasks)
         self.exchange = Exchange(storage, shelf, tasks)
         self._collector = Collector(is_streaming=lambda: replies.running is not None)

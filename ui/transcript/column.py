@@ -8,6 +8,9 @@ from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QWidget
 
+Place = tuple[Hashable, int]
+"""An item, and how far its top is from the viewport's."""
+
 _SIDE = 22
 _GAP, _END = 12, 16
 _GUESSED_HEIGHT = 120
@@ -49,16 +52,24 @@ class Column(QAbstractScrollArea):
     def first_in_view(self) -> Hashable | None:
         return self._items[self._anchor] if self._items else None
 
+    @property
+    def place(self) -> Place | None:
+        """None at the end."""
+        return None if self._following else (self.first_in_view, self._anchor_top)
+
     def widget_of(self, item: Hashable) -> QWidget | None:
         return self._widgets.get(item)
 
-    def show_items(self, items: Sequence[Hashable]) -> None:
-        """If none of them was there before, the end is shown."""
+    def show_items(self, items: Sequence[Hashable], place: Place | None = None) -> None:
+        """If none of them was there before, a place among them is shown, or else the end."""
         known, anchor = dict(zip(self._items, self._heights, strict=True)), self.first_in_view
         self._items, self._places = items, {item: place for place, item in enumerate(items)}
         self._heights = [known.get(item, _GUESSED_HEIGHT) for item in items]
         self._anchor = self._places.get(anchor, max(0, min(self._anchor, len(items) - 1)))
-        self._following |= known.keys().isdisjoint(items)
+        if known.keys().isdisjoint(items):
+            self._following = not (place and place[0] in self._places)
+            if place and not self._following:
+                self._anchor, self._anchor_top = self._places[place[0]], place[1]
         for item in [item for item in self._widgets if item not in self._places]:
             self._drop(item)
         self._arrange()

@@ -19,6 +19,6 @@ class Horizon(Banner):
 
     def _refresh(self) -> None:
         if left_out := self._session.gauge.reading.left_out:
-            self._enlarge.setVisible(self._session.models.larger_context is not None)
-            why = "The chat has outgrown the context, so the model sees only what is below."
+            self._enlarge.setVisible(self._session.models.larger_context() is not None)
+            why = "The chat has outgrown the context, so the model no longer sees what is above."
             self.show_notice(Notice(f"↑ {count(left_out, 'turn')} left out.", why), "warning")

@@ -1,8 +1,11 @@
 """A user's message."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCursor
 
+from app.chat.message import Attachment
 from app.chat.reply import Channel
 from app.chat.tree import Node
 from ui.attachments import Attachments
@@ -24,6 +27,7 @@ class MessageView(TurnView):
     def __init__(self, node: Node, session: Session) -> None:
         super().__init__(node, session)
         self._text = node.message.text
+        self._kept_files = node.message.attachments
         self._files = Attachments()
         self.box = TextBox("Your message", max_height=400, enter_submits=True)
         self.box.edited.connect(self._keep_edit)
@@ -58,7 +62,9 @@ class MessageView(TurnView):
     def refresh(self) -> None:
         super().refresh()
         self.box.show_text(self.node.edit[0] if self.node.edit else displayed(self._text))
-        self._files.show_files(self.node.message.attachments)
+        if not self._editing:
+            self._kept_files = self.node.message.attachments
+        self._files.show_files(self._kept_files, self._remove if self._editing else None)
         self.box.setReadOnly(not self._editing)
         if not self._editing:  # Read-only text otherwise has no caret to select with.
             self.box.setTextInteractionFlags(_SELECTABLE)
@@ -95,6 +101,11 @@ class MessageView(TurnView):
     def _keep_edit(self) -> None:
         self._chats.edit_message(self.node, self.box.text)
 
+    def _remove(self, file: Attachment) -> None:
+        self._kept_files = tuple(kept for kept in self._kept_files if kept != file)
+        self.refresh()
+
     def _resend(self) -> None:
-        if self._editing and (self.box.text.strip() or self.node.message.attachments):
-            self._chats.resend(self.node)
+        message = replace(self.node.message, text=self.box.text, attachments=self._kept_files)
+        if self._editing and message.summary:
+            self._chats.resend(self.node, message)

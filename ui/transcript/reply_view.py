@@ -49,6 +49,7 @@ class ReplyView(TurnView):
         self.panes = {Channel.REASONING: reasoning, Channel.ANSWER: answer}
         self.pair = PanePair(reasoning, answer)
         reasoning.box.end.follow()
+        self._wants_folded: bool | None = None
         self._caret_in: Channel | None = None
         for channel, pane in self.panes.items():
             pane.box.edited.connect(partial(self._take_edit, channel))
@@ -112,8 +113,9 @@ class ReplyView(TurnView):
         offers[Command.EDIT] = self._start_edit
         offers[Command.RETRY] = partial(chats.retry, node)
         if self._context_is_full():
-            if self._session.models.larger_context:
-                offers[Command.ENLARGE_CONTEXT] = partial(chats.enlarge_context, node)
+            needed = reply.record.prompt_tokens if reply.record else 0
+            if self._session.models.larger_context(needed):
+                offers[Command.ENLARGE_CONTEXT] = partial(chats.enlarge_context, node, needed)
             if reply.record and reply.record.left_out < len(node.ancestry()) - 2:
                 offers[Command.LEAVE_OUT] = partial(chats.continue_reply, node)
             return offers
@@ -142,6 +144,7 @@ class ReplyView(TurnView):
             box.setPlaceholderText("" if box.mark else self._placeholder(reply, channel))
         # A pane that only opens for an edit goes above the answer, which then keeps its lines.
         self.pair.show_reasoning(self._shows_reasoning, beside=self._has_reasoning)
+        self.pair.fold(self._is_folded)
         self._fold.setText(f"REASONING {'▸' if self.pair.folded else '▾'}")
         self.panes[Channel.REASONING].note.show_text(self._reasoning_note(reply))
         self._show_banner(reply if ending else None)
@@ -166,6 +169,14 @@ class ReplyView(TurnView):
     @property
     def _shows_reasoning(self) -> bool:
         return self._reasons and (self.editing or self._has_reasoning)
+
+    @property
+    def _is_folded(self) -> bool:
+        if self._wants_folded is not None:
+            return self._wants_folded
+        is_read = self.node.reply.open_channel is Channel.ANSWER and not self.editing
+        folds = self._session.preferences.profile.folds_reasoning
+        return folds and is_read and self._caret_in is not Channel.REASONING
 
     def _show_banner(self, reply: Reply | None) -> None:
         notice = ending_notice(reply) if reply else None
@@ -218,7 +229,7 @@ class ReplyView(TurnView):
             box.moveCursor(QTextCursor.MoveOperation.End)
 
     def _toggle_fold(self) -> None:
-        self.pair.fold(not self.pair.folded)
+        self._wants_folded = not self.pair.folded
         self.refresh()
 
     def _copy(self, channel: Channel) -> None:

@@ -2,19 +2,21 @@
 
 from collections.abc import Hashable
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
 from app.chat.message import Message
-from app.chat.tree import Node
+from app.chat.tree import Chat, Node
 from ui.state.session import Session
 from ui.text_box import TextBox
-from ui.transcript.column import Column
+from ui.transcript.column import Column, Place
 from ui.transcript.horizon import Horizon
 from ui.transcript.message_view import MessageView
 from ui.transcript.reply_view import ReplyView
 from ui.transcript.turn_view import Offers, TurnView, branch_offers
+from ui.widgets import button
 
 _CARET_MARGIN = 60
 _HORIZON = object()
@@ -22,23 +24,32 @@ _HORIZON = object()
 
 class Transcript(Column):
     caret_moved = Signal()
-    focus_released = Signal()
+    released = Signal()
     """The turn that has the focus is about to go, or the user has moved past the last one."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus | Qt.FocusPolicy.TabFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Chat")
         self._session = session
         self._path: list[Node] = []
         self._left_out = 0
+        self._chat, self._folds = session.chats.current, session.preferences.profile.folds_reasoning
+        self._left_at: WeakKeyDictionary[Chat, Place | None] = WeakKeyDictionary()
+        self.latest = button("↓ Latest", self.follow, "floating")
+        self.latest.setParent(self)
+        self.latest.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # The keyboard has its menu entry.
+        self.latest.hide()
+        self.verticalScrollBar().valueChanged.connect(self._offer_latest)
+        self.verticalScrollBar().rangeChanged.connect(self._offer_latest)
         session.chats.path_changed.connect(self._show_path)
         session.chats.node_changed.connect(self._refresh_turn)
         session.replies.placed.connect(self._go_to_end)
         session.gauge.changed.connect(self._show_horizon)
         session.models.dialect_changed.connect(self._refresh)
+        session.preferences.remembered.connect(self._notice_folding)
         session.finder.changed.connect(self._show_matches)
-        session.search.found_in.connect(self._show_turn)
+        session.search.found_in.connect(self.show_turn)
         session.finder.moved.connect(self._go_to_match)
 
     @property
@@ -70,7 +81,7 @@ class Transcript(Column):
         place = (self._path.index(view.node) if view else len(self._path)) + step
         if place >= len(self._path):
             self.follow()
-            self.focus_released.emit()
+            self.released.emit()
         elif place >= 0:
             self._go_to_turn(self._path[place]).take_focus()
             self._reveal_caret()
@@ -97,9 +108,11 @@ class Transcript(Column):
         return view
 
     def _show_path(self) -> None:
-        self._path = self._session.chats.current.path
+        self._left_at[self._chat] = self.place
+        self._chat = self._session.chats.current
+        self._path = self._chat.path
         if (focused := self.focused_view) and focused.node not in self._path:
-            self.focus_released.emit()
+            self.released.emit()
         kept = [view for view in self.views if view.node in self._path]
         self._show_items()
         for view in kept:
@@ -111,7 +124,17 @@ class Transcript(Column):
 
     def _show_items(self) -> None:
         self._left_out = cut = self._session.gauge.reading.left_out
-        self.show_items([*self._path[:cut], _HORIZON, *self._path[cut:]] if cut else self._path)
+        items = [*self._path[:cut], _HORIZON, *self._path[cut:]] if cut else self._path
+        self.show_items(items, self._left_at.get(self._chat))
+
+    def _offer_latest(self) -> None:
+        bar, view = self.verticalScrollBar(), self.viewport().geometry()
+        is_far = self.place is not None and bar.maximum() - bar.value() > view.height() // 2
+        self.latest.setVisible(is_far)
+        if is_far:
+            self.latest.adjustSize()
+            corner = self.latest.rect().bottomRight()
+            self.latest.move(view.center().x() - corner.x() // 2, view.bottom() - corner.y() - 50)
 
     def _refresh_turn(self, node: Node) -> None:
         if isinstance(view := self.widget_of(node), TurnView):
@@ -120,6 +143,11 @@ class Transcript(Column):
     def _refresh(self) -> None:
         for view in self.views:
             view.refresh()
+
+    def _notice_folding(self) -> None:
+        if self._folds != (folds := self._session.preferences.profile.folds_reasoning):
+            self._folds = folds
+            self._refresh()
 
     def _go_to_end(self, node: Node) -> None:
         if node in self._path[-1:]:
@@ -130,7 +158,7 @@ class Transcript(Column):
         assert isinstance(view, TurnView)
         return view
 
-    def _show_turn(self, node: Node) -> None:
+    def show_turn(self, node: Node) -> None:
         if node in self._path:
             self.go_to(node)
 
