@@ -13,7 +13,7 @@ from app.engine.interface import Placement
 from ui.state.session import Session
 from ui.widgets import Aside, add_action, button, label, literal, menu_button, panel, row, set_role
 
-_ROOMY, _WIDE = 720, 900
+_ROOMY, _WIDE = 720, 1000
 
 
 class Header(QFrame):

@@ -32,14 +32,19 @@ def list_devices() -> list[Device]:
         device = ggml("ggml_backend_dev_get", c_void_p, c_size_t)(index)
         name = ggml("ggml_backend_dev_description", c_char_p, c_void_p)(device)
         is_gpu = ggml("ggml_backend_dev_type", c_int, c_void_p)(device) in _GPU_TYPES
-        free, total, size = c_size_t(), c_size_t(), POINTER(c_size_t)
-        memory = ggml("ggml_backend_dev_memory", None, c_void_p, size, size)
-        memory(device, byref(free), byref(total))
-        available = free.value if is_gpu else psutil.virtual_memory().available
+        free, total = read_memory(device)
+        available = free if is_gpu else psutil.virtual_memory().available
         devices.append(
-            Device(name.decode(errors="replace").strip(), is_gpu, available, total.value, device)
+            Device(name.decode(errors="replace").strip(), is_gpu, available, total, device)
         )
     return devices
+
+
+def read_memory(handle: int) -> tuple[int, int]:
+    """What a device has free at this moment, and in all."""
+    free, total, size = c_size_t(), c_size_t(), POINTER(c_size_t)
+    ggml("ggml_backend_dev_memory", None, c_void_p, size, size)(handle, byref(free), byref(total))
+    return free.value, total.value
 
 
 def list_gpus() -> list[Device]:

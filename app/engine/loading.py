@@ -20,7 +20,7 @@ from app.engine.model_file import ModelFile
 from app.engine.native import VERSION, llama
 from app.engine.planning import plan_loading
 from app.errors import StoppedError, UserError
-from app.models.fit import Memory, Plan
+from app.models.fit import VIDEO_MARGIN, Memory, Plan
 from app.models.names import parts, size_text
 from app.settings import SPECS, Settings
 
@@ -65,7 +65,7 @@ class _Loader:
             with suppress(AllocationError), ExitStack() as unless_loaded:
                 model, placement = self._load_weights(layout)
                 unless_loaded.callback(llama.llama_model_free, model)
-                context, size = self._create_context(model, list(group))
+                context, size = self._create_context(model, list(group), plans[-1])
                 unless_loaded.callback(llama.llama_free, context)
                 self._check_stop()
                 unless_loaded.pop_all()
@@ -91,15 +91,25 @@ class _Loader:
             self._failures += 1
             raise
 
-    def _create_context(self, model: object, plans: Sequence[Plan]) -> tuple[object, int]:
+    def _create_context(
+        self, model: object, plans: Sequence[Plan], last: Plan
+    ) -> tuple[object, int]:
         limit = self._settings.context or llama.llama_model_n_ctx_train(model)
         for plan in plans:
             self._check_stop()
             work = replace(plan.work, context=min(plan.context, limit or plan.context))
             with suppress(AllocationError):
-                return create_context(model, work, self._settings), work.context
+                context = create_context(model, work, self._settings)
+                if plan is last or self._has_headroom(plan):
+                    return context, work.context
+                llama.llama_free(context)
             self._failures += 1
         raise AllocationError
+
+    def _has_headroom(self, plan: Plan) -> bool:
+        """CUDA allocates more once it computes, and a failure then ends the process."""
+        gpus = self._layout(plan).layers
+        return all(devices.read_memory(gpu.handle)[0] >= VIDEO_MARGIN // 2 for gpu in gpus)
 
     def _check_stop(self) -> None:
         if self._stop.is_set():

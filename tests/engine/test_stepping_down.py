@@ -122,6 +122,15 @@ def test_a_context_that_does_not_fit_after_all_shrinks_over_the_same_weights(mac
     assert "5/5 layers, context of 8,192 tokens" in " ".join(*loaded.cautions(Settings()))
 
 
+def test_a_card_is_not_filled_to_the_brim_while_there_is_another_way(machine, monkeypatch):
+    def memory(_):
+        return (10 * MB if machine.sizes_tried[-1] > 16_384 else 400 * MB), 1024 * MB
+
+    monkeypatch.setattr(devices, "read_memory", memory)
+    assert working().engine.context_size == 16_384
+    assert working(context=32_768, gpu_layers=5, cpu_experts=0).engine.placement.gpu_layers == 5
+
+
 def test_when_nothing_fits_the_tries_end_and_nothing_is_kept(machine):
     machine.context_fits = lambda _: False
     with pytest.raises(UserError, match=r"Too little free memory .* 2,048 tokens. Close other"):

@@ -8,10 +8,13 @@ import numpy as np
 Type = gguf.GGMLQuantizationType
 
 
-def write(path, architecture, metadata, tensors):
+def write(path, architecture, metadata, tensors, tokenizer=None):
     """`tensors` maps a name to its shape, as llama.cpp writes shapes, and perhaps its type."""
     writer = gguf.GGUFWriter(path, architecture)
-    writer.add_tokenizer_model("none")
+    if tokenizer:
+        _borrow_tokenizer(writer, tokenizer, tensors["token_embd.weight"][1])
+    else:
+        writer.add_tokenizer_model("none")
     writer.add_vocab_size(tensors["token_embd.weight"][1])
     for key, value in {"attention.layer_norm_rms_epsilon": 1e-6, **metadata}.items():
         add = {int: writer.add_uint32, float: writer.add_float32, list: writer.add_array}
@@ -32,6 +35,18 @@ def write(path, architecture, metadata, tensors):
     with path.open("r+b") as file:
         file.truncate(writer.ggml_pad(path.stat().st_size, 32) + total)
     return path
+
+
+def _borrow_tokenizer(writer, source, size):
+    """Another model's, with filler up to the size, lets a shape take a prompt."""
+    for name, field in gguf.GGUFReader(source).fields.items():
+        if name.startswith("tokenizer."):
+            value = field.contents()
+            if name.endswith(".tokens"):
+                value += [f"filler{token}" for token in range(len(value), size)]
+            elif name.endswith(".token_type"):
+                value += [int(gguf.TokenType.NORMAL)] * (size - len(value))
+            writer.add_key_value(name, value, *field.types[:2])
 
 
 def _model(layers, width, vocabulary, context, tied=False):
@@ -65,7 +80,7 @@ def _feed_forward(width, inner):
     return {"ffn_gate": (width, inner), "ffn_up": (width, inner), "ffn_down": (inner, width)}
 
 
-def gpt_oss_20b(path, layers=24):
+def gpt_oss_20b(path, layers=24, tokenizer=None):
     width, experts = 2880, 32
     layer = _attention(width, 64, 64, 8) | {
         "post_attention_norm": (width,),
@@ -81,7 +96,7 @@ def gpt_oss_20b(path, layers=24):
     metadata |= _heads(64, 64, 8) | {"attention.sliding_window": 128}
     metadata |= {"feed_forward_length": width, "expert_feed_forward_length": width}
     metadata |= {"expert_count": experts, "expert_used_count": 4}
-    return write(path, "gpt-oss", metadata, tensors)
+    return write(path, "gpt-oss", metadata, tensors, tokenizer)
 
 
 def qwen35(path, layers, width, inner, heads, key_heads, state_heads, tied=True):

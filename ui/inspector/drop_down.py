@@ -17,7 +17,7 @@ class DropDown(QPushButton):
     def __init__(self, labels: Mapping[str, str]) -> None:
         super().__init__()
         self._labels = labels
-        self.setStyleSheet("QPushButton { padding: 4px 7px; text-align: left; }")
+        self.setStyleSheet("QPushButton { padding: 4px; }")
         self.setMenu(menu := QMenu(self))
         self._entries = {
             value: add_action(menu, text, partial(self._choose, value), checked=False)
