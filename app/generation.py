@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
 from app.chat import edits
 from app.chat.reply import Channel, Ending, Growth, Phase, Record, Reply, Stop, Token
 from app.chat.tree import History
-from app.engine.interface import Progress, Request, Sampled
+from app.engine.interface import Odds, Progress, Request, Sampled
 from app.errors import StoppedError, UserError
 from app.model import Model
 from app.opening import Opening, whole
@@ -31,7 +34,21 @@ class Replaced:
     reply: Reply
 
 
-Update = Progress | Growth | Replaced
+Update = Progress | Growth | Replaced | Odds
+Steps = Generator[Reply | None, None, None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a reply is run, apart from the user's settings."""
+
+    seed: int | None = None
+    open: Callable[[Model, Dialect, History, Reply], Opening] = whole
+    earlier: Reply | None = None
+    """The reply that this one is a new version of, whose text may well come back."""
+    alternatives: int = 0
+    """As in a `Request`, like the next."""
+    folder: Path | None = None
 
 
 class Generation:
@@ -43,16 +60,16 @@ class Generation:
         settings: Settings,
         history: History,
         draft: Reply,
-        seed: int | None = None,
-        open: Callable[[Model, Dialect, History, Reply], Opening] = whole,
+        options: Options | None = None,
     ) -> None:
         self._started = time.perf_counter()
         self._model, self._settings = model, settings
+        self._options = options = options or Options()
         self._sampling = settings.sampling(model.recommended)
-        seeds = (seed, settings.seed, random.SystemRandom().randint(0, MAX_SEED))
+        seeds = (options.seed, settings.seed, random.SystemRandom().randint(0, MAX_SEED))
         self._seed = next(seed for seed in seeds if seed is not None)
         self._dialect = model.dialect(settings)
-        start = open(model, self._dialect, history, draft)
+        start = options.open(model, self._dialect, history, draft)
         self._head, self._prompt, self._left_out = start.head, start.prompt, start.left_out
         if not self._prompt.tokens:
             raise UserError("The prompt is empty, so the model has nothing to continue.")
@@ -63,9 +80,21 @@ class Generation:
         self.opening = self._reply.copy()
         """The reply before anything is generated. Updates apply to it."""
 
+    @property
+    def prompt(self) -> list[int]:
+        return self._prompt.tokens
+
+    def read_ahead(self, stop: Event) -> None:
+        self._model.engine.read_ahead(self._request(), stop)
+
     def run(self, emit: Callable[[Update], None], stop: Event) -> Reply:
+        *_, reply = filter(None, self.steps(emit, stop))
+        return reply
+
+    def steps(self, emit: Callable[[Update], None], stop: Event) -> Steps:
+        """Pauses at each token, so that others can have their turn. The reply comes last."""
         try:
-            while (ending := self._request(emit, stop)) is None:
+            while (ending := (yield from self._generate(emit, stop))) is None:
                 self._tokenize()
                 emit(Replaced(self._reply.copy()))
         except StoppedError:
@@ -74,27 +103,45 @@ class Generation:
             ending = Ending(Stop.ERROR, cause=str(error))
         except MemoryError:
             ending = Ending(Stop.ERROR, cause="The computer ran out of memory.")
-        return replace(self._reply, ending=ending, record=self._record())
+        yield replace(self._reply, ending=ending, record=self._record())
 
     def _tokenize(self) -> None:
         self._prompt = self._head.followed_by(self._reply).tokenize(self._model.tokenizer)
 
-    def _request(self, emit: Callable[[Update], None], stop: Event) -> Ending | None:
-        """Generate until the reply ends. None means that the app closed the reasoning: go on."""
+    def _request(self) -> Request:
+        reply, options, earlier = self._reply, self._options, self._options.earlier
+        typed_last = reply.ends_in_text or (self._dialect.is_plain_completion and not reply.data)
+        is_alike = earlier and earlier.vocabulary == reply.vocabulary
+        return Request(
+            self._prompt.tokens,
+            self._prompt.loose if self._settings.heal and typed_last else 0,
+            self._sampling,
+            self._seed,
+            [token.id for token in earlier.tokens] if earlier and is_alike else (),
+            options.alternatives,
+            options.folder,
+        )
+
+    def _generate(
+        self, emit: Callable[[Update], None], stop: Event
+    ) -> Generator[None, None, Ending | None]:
+        """Until the reply ends. None means that the app closed the reasoning: go on."""
         reply, settings, engine = self._reply, self._settings, self._model.engine
         splitter = self._dialect.resume(reply)
         reasoned = reply.count_tokens(Channel.REASONING)
-        typed_last = reply.ends_in_text or (self._dialect.is_plain_completion and not reply.data)
-        loose = self._prompt.loose if settings.heal and typed_last else 0
         previous = self._prompt.tokens[-1]
-        request = Request(self._prompt.tokens, loose, self._sampling, self._seed)
 
-        with closing(engine.generate(request, emit, stop)) as tokens:
+        with closing(engine.generate(self._request(), emit, stop)) as tokens:
             while not self._must_stop_reasoning(reasoned):
                 if self._generated >= settings.max_tokens:
                     return Ending(Stop.BUDGET, settings.max_tokens)
-                if (sampled := next(tokens, None)) is None:
+                yield
+                try:
+                    sampled = next(tokens)
+                except StopIteration:
                     return Ending(Stop.CONTEXT, engine.context_size)
+                if sampled is None:
+                    continue
                 if sampled.data or not sampled.healed:  # Healing may just confirm the typed text.
                     self._count_token()
                     reasoned += reply.phase is Phase.REASONING
@@ -106,6 +153,8 @@ class Generation:
                     self._reply = edits.open_answer(reply)
                     return None
                 emit(growth)
+                if sampled.odds:
+                    emit(sampled.odds)
                 if ended:
                     return Ending(Stop.END)
         capped = edits.open_answer(reply, settings.wrap_up)
@@ -152,3 +201,29 @@ class Generation:
             context=self._model.engine.context_size,
             left_out=self._left_out,
         )
+
+
+def together(runs: Iterable[Steps], width: int) -> Generator[Reply, None, None]:
+    """Takes the `steps` of several replies in turn, so that the engine batches them.
+
+    The replies come in their order, whichever finishes first.
+    """
+    waiting = enumerate(runs)
+    running = deque(islice(waiting, width))
+    finished: dict[int, Reply] = {}
+    due = 0
+    try:
+        while running:
+            number, run = running[0]
+            if (reply := next(run)) is None:
+                running.rotate(-1)
+                continue
+            finished[number] = reply
+            running.popleft()
+            while due in finished:
+                yield finished.pop(due)
+                due += 1
+            running += islice(waiting, 1)
+    finally:
+        for _, run in running:
+            run.close()

@@ -26,8 +26,8 @@ def ignore(_):
     pass
 
 
-def load(path, **settings):
-    return model.load(model.open_file(path), Settings(**settings), ignore, Event())
+def load(path, sequences=1, **settings):
+    return model.load(model.open_file(path), Settings(**settings), ignore, Event(), sequences)
 
 
 def history(*turns):
@@ -38,11 +38,13 @@ def texts(reply):
     return reply.text(Channel.REASONING), reply.text(Channel.ANSWER)
 
 
-def generate(loaded, turns, start=None, stop_after=None, **settings):
+def generate(loaded, turns, start=None, stop_after=None, options=None, **settings):
     """A greedy reply. It also checks that the streamed updates add up to the final reply."""
     turns = history(*([turns] if isinstance(turns, str) else turns))
     draft = start.draft() if isinstance(start, Prefill) else start or Reply()
-    generation = Generation(loaded, Settings(**{"temperature": 0} | settings), turns, draft)
+    generation = Generation(
+        loaded, Settings(**{"temperature": 0} | settings), turns, draft, options
+    )
     mirror, stop, seen = generation.opening, Event(), 0
 
     def follow(update):

@@ -6,7 +6,7 @@ import pytest
 import resources
 from app import opening
 from app.chat.reply import Reply
-from app.generation import Generation
+from app.generation import Generation, Options
 from app.settings import Settings
 from tests.store.chats import reply
 from tests.support import history, load
@@ -29,7 +29,9 @@ def test_a_growing_chat_is_cut_late_and_seldom(small):
     turns, cuts = [], []
     for number in range(60):
         turns.append(f"Question {number}")
-        generation = Generation(small, Settings(), history(*turns), Reply(), open=opening.fitted)
+        generation = Generation(
+            small, Settings(), history(*turns), Reply(), Options(open=opening.fitted)
+        )
         record = generation.opening.record
         assert record.prompt_tokens <= CONTEXT * 7 / 8
         assert record.left_out == 0 or record.prompt_tokens > CONTEXT / 2
@@ -43,7 +45,9 @@ def test_a_growing_chat_is_cut_late_and_seldom(small):
 def test_turns_come_back_once_there_is_room_again(small):
     turns = ["One", reply("Yes"), "Two", reply("Yes"), "Three"]
     settings = Settings(system="x" * 900)
-    cut = Generation(small, settings, history(*turns), Reply(), open=opening.fitted).opening
+    cut = Generation(
+        small, settings, history(*turns), Reply(), Options(open=opening.fitted)
+    ).opening
     assert cut.record.left_out == 4
     assert fit(small, *turns, cut, "Four").left_out == 0
 

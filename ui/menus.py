@@ -114,6 +114,8 @@ class Menus:
         _add_choices(
             menu.addMenu("Unload when &idle"), _IDLE_MINUTES, idle, models.unload_when_idle
         )
+        self._add_switch(menu, "Read &ahead while I type", "reads_ahead")
+        self._add_switch(menu, "&Keep what it has read on disk", "keeps_states")
         menu.addSeparator()
         menu.addMenu(window.header.reasoning_menu)
         add(menu, "O&verride the template…", window.override_template)

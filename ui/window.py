@@ -1,5 +1,6 @@
 """The main window: puts the parts together. Those that start closed are made on first use."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,8 +14,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.chat.reply import Reply
-from app.chat.tree import History
+from app.chat.reply import Reply, Stop
+from app.chat.tree import Chat, History, Node
 from app.models.names import is_gguf
 from ui import dialogs
 from ui.composer import Composer
@@ -202,6 +203,9 @@ class Window(QMainWindow):
         for released in (self.transcript.released, self.find_bar.released, self.sidebar.released):
             released.connect(self.composer.focus_message)
         self._panels.sidebar_docked.connect(self.header.chats_button.setHidden)
+        chats.unsent_changed.connect(self._expect_request)
+        self.transcript.caret_moved.connect(self._expect_request)
+        self.session.replies.ended.connect(self._expect_next_turn)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._notice_focus)
@@ -227,13 +231,30 @@ class Window(QMainWindow):
         if focus and focus.window() is self and not self.sidebar.isAncestorOf(focus):
             self._panels.put_sidebar_away()
 
-    def _next_request(self) -> tuple[History, Reply]:
-        """What Continue from here would send while a reply is edited, and otherwise Send."""
+    def _expect_request(self) -> None:
+        self.session.read_ahead.expect(self._next_request)
+
+    def _expect_next_turn(self, node: Node) -> None:
+        """A reply that was cut off is likelier to be continued, for which nothing needs reading."""
+        is_whole = node.reply.ending is not None and node.reply.ending.stop is Stop.END
         chat = self.session.chats.current
-        for view in self.transcript.views:
-            if isinstance(view, ReplyView) and view.editing and view.node.parent:
-                return chat.history(view.node.parent), view.continuation()
-        return chat.history(chat.last, chat.unsent.message), self.composer.prefill().draft()
+        if node.edit or (node is chat.last and (is_whole or chat.unsent.has_text)):
+            self._expect_request()
+
+    def _next_request(self) -> tuple[Chat, History, Reply]:
+        """What Continue from here would send if a reply has the caret or an edit, or else Send."""
+        chat, focused = self.session.chats.current, self.transcript.focused_view
+        for view in (focused, *self.transcript.views):
+            if (
+                isinstance(view, ReplyView)
+                and view.node.parent
+                and (view is focused or view.editing)
+            ):
+                return chat, chat.history(view.node.parent), view.continuation()
+        if focused and focused.node.parent and focused.node.edit:
+            message = replace(focused.node.message, text=focused.node.edit[0])
+            return chat, chat.history(focused.node.parent, message), Reply()
+        return chat, chat.history(chat.last, chat.unsent.message), self.composer.prefill().draft()
 
 
 def _scheme(theme: str) -> Qt.ColorScheme:

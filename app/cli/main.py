@@ -67,6 +67,10 @@ def _parser() -> argparse.ArgumentParser:
     runner = model_command("run", run.run, "Generate a reply.")
     _add_chat_options(runner)
     runner.add_argument("-n", dest="count", type=int, default=1, help="How many replies.")
+    runner.add_argument(
+        "--probabilities", type=int, default=0, metavar="N",
+        help="With --json: each token's log-probability, and the N likeliest in its place.",
+    )  # fmt: skip
     _add_settings(runner, set(SPECS))
 
     printer = model_command(

@@ -3,58 +3,100 @@
 import argparse
 import json
 import signal
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
+from itertools import takewhile
 from threading import Event
 
 from app import model
 from app.chat.reply import Channel, Reply, Stop
-from app.cli.inputs import read_inputs
+from app.cli.inputs import Inputs, read_inputs
 from app.cli.terminal import Terminal, note, show_progress
+from app.engine.interface import Odds
 from app.errors import UserError
-from app.generation import Generation
+from app.generation import Generation, Options, Steps, Update, together
+from app.model import Model
 from app.settings import MAX_SEED
 
 FAILED, INTERRUPTED = 1, 130
 MAX_COUNT = 1_000_000
+MAX_ALTERNATIVES = 100
+_MAX_AT_ONCE = 8
+_IMPOSSIBLE = -9999.0
+"""JSON has no minus infinity."""
+
+
+class _JsonLine:
+    def __init__(self, loaded: Model) -> None:
+        self._piece = loaded.tokenizer.piece
+        self._tokens: list[dict[str, object]] = []
+
+    def update(self, update: Update) -> None:
+        if isinstance(update, Odds):
+            top = [self._describe(*alternative) for alternative in update.likeliest]
+            self._tokens.append(self._describe(update.token, update.own) | {"top": top})
+
+    def finish(self, reply: Reply) -> None:
+        tokens = {"tokens": self._tokens} if self._tokens else {}
+        print(json.dumps(summarise(reply) | tokens), flush=True)
+
+    def _describe(self, token: int, log_probability: float) -> dict[str, object]:
+        text = self._piece(token).decode(errors="replace")
+        return {"id": token, "text": text, "logprob": max(log_probability, _IMPOSSIBLE)}
+
+
+_Output = _JsonLine | Terminal
 
 
 def run(options: argparse.Namespace) -> int:
     if not 1 <= options.count <= MAX_COUNT:
         raise UserError(f"-n must be from 1 to {MAX_COUNT:,}, not {options.count}.")
+    if not 0 <= options.probabilities <= MAX_ALTERNATIVES:
+        raise UserError(f"--probabilities must be from 0 to {MAX_ALTERNATIVES}.")
+    if options.probabilities and not options.json:
+        raise UserError("--probabilities needs --json.")
     inputs = read_inputs(options)
-    settings = inputs.settings
     file = model.open_file(options.model)
     with _stop_on_interrupt() as stop:
-        loaded = model.load(file, settings, show_progress, stop)
-        with closing(loaded.engine) as engine:
-            draft = inputs.draft(loaded.dialect(settings))
-            for number in range(options.count):
-                seed = None if settings.seed is None else (settings.seed + number) % (MAX_SEED + 1)
-                generation = Generation(loaded, settings, inputs.history, draft, seed)
-                if generation.prompt_tokens >= engine.context_size:
-                    raise UserError(
-                        f"The prompt has {generation.prompt_tokens:,} tokens, which leaves no room "
-                        f"in a context of {engine.context_size:,}. Raise --context."
-                    )
-                for caution in loaded.cautions(settings) if number == 0 else ():
-                    note(" ".join(caution))
-                reply = _generate(generation, options.json, stop)
-                if reply.ending and reply.ending.stop in (Stop.USER, Stop.ERROR):
-                    return INTERRUPTED if reply.ending.stop is Stop.USER else FAILED
-    return 0
+        width = min(options.count, _MAX_AT_ONCE)
+        loaded = model.load(file, inputs.settings, show_progress, stop, width)
+        with closing(loaded.engine):
+            outputs: deque[_Output] = deque()
+            runs = _runs(loaded, inputs, options, outputs, stop)
+            with closing(together(runs, loaded.engine.sequences)) as replies:
+                for reply in replies:
+                    outputs.popleft().finish(reply)
+                    if reply.ending and reply.ending.stop is Stop.ERROR:
+                        return FAILED
+    return INTERRUPTED if stop.is_set() else 0
 
 
-def _generate(generation: Generation, as_json: bool, stop: Event) -> Reply:
-    if as_json:
-        reply = generation.run(lambda _: None, stop)
-        print(json.dumps(summarise(reply)), flush=True)
-    else:
-        terminal = Terminal(generation.opening)
-        reply = generation.run(terminal.update, stop)
-        terminal.finish(reply)
-    return reply
+def _runs(
+    loaded: Model, inputs: Inputs, options: argparse.Namespace, outputs: deque[_Output], stop: Event
+) -> Iterator[Steps]:
+    settings, context = inputs.settings, loaded.engine.context_size
+    draft = inputs.draft(loaded.dialect(settings))
+    for number in takewhile(lambda n: n == 0 or not stop.is_set(), range(options.count)):
+        seed = None if settings.seed is None else (settings.seed + number) % (MAX_SEED + 1)
+        how = Options(seed, alternatives=options.probabilities)
+        generation = Generation(loaded, settings, inputs.history, draft, how)
+        if generation.prompt_tokens >= context:
+            raise UserError(
+                f"The prompt has {generation.prompt_tokens:,} tokens, which leaves no room "
+                f"in a context of {context:,}. Raise --context."
+            )
+        for caution in loaded.cautions(settings) if number == 0 else ():
+            note(" ".join(caution))
+        # Only the first can stream. The others are printed whole, in their turn.
+        output = _JsonLine(loaded) if options.json else Terminal(generation.opening)
+        outputs.append(output)
+        yield generation.steps(output.update if options.json or not number else _ignore, stop)
+
+
+def _ignore(_: Update) -> None:
+    pass
 
 
 def summarise(reply: Reply) -> dict[str, object]:

@@ -1,21 +1,34 @@
-"""A llama.cpp context, and the tokens that it holds."""
+"""A llama.cpp context: decoding, and the calls that copy and cut its sequences."""
 
-from collections.abc import Callable
+import ctypes
 from threading import Event
+from typing import Any, NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Prefix
+from numpy.typing import NDArray
 
-from app.engine.checkpoints import Checkpoints
-from app.engine.interface import Progress
 from app.engine.native import listen, llama
 from app.engine.sampling import Logits
 from app.errors import StoppedError, UserError
 
-_CHECKPOINT_INTERVAL = 64
-_REWRITTEN_TAIL = 8
-"""Templates rewrite the last few tokens of a prompt in the next turn, so checkpoint before them."""
-_ABORTED = 2
+State = NDArray[np.uint8]
+
+_SHORT_BATCH = 8
+_NO_ROOM, _ABORTED = 1, 2
+
+
+class NoRoomError(UserError):
+    """The sequences together fill the cache. None of them has changed."""
+
+
+class Part(NamedTuple):
+    """One sequence's share of a batch."""
+
+    sequence: int
+    start: int
+    tokens: list[int]
+    outputs: int
+    """For how many of the last tokens the logits are wanted."""
 
 
 class Context:
@@ -24,105 +37,85 @@ class Context:
         self._context = context
         self._memory = llama.llama_get_memory(context)
         self._vocabulary_size = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
-        self._batch_size: int = llama.llama_n_batch(context)
-        self._batch = llama.llama_batch_init(self._batch_size, 0, 1)
-        for index in range(self._batch_size):
-            self._batch.n_seq_id[index], self._batch.seq_id[index][0] = 1, 0
+        self.sequences: int = llama.llama_n_seq_max(context)
+        self.batch_size: int = llama.llama_n_batch(context)
+        self._batch = llama.llama_batch_init(self.batch_size, 0, 1)
+        for index in range(self.batch_size):
+            self._batch.n_seq_id[index] = 1
         self._window: int = llama.llama_model_n_swa(model)
         recurrent = llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model)
-        self._checkpoints = Checkpoints(context) if recurrent or self._window else None
-        self.tokens: list[int] = []
-        self.decoded = 0
-        """How many tokens have gone through the model. The less, the better the reuse."""
+        self.is_recurrent = bool(recurrent)
+        self.forgets = self.is_recurrent or bool(self._window)
+        """Whether some of its state cannot be trimmed, and needs checkpoints."""
+        self.batches = self.decoded = 0
+        """How many batches and tokens have gone through the model."""
 
     def close(self) -> None:
         llama.llama_batch_free(self._batch)
         llama.llama_free(self._context)
 
-    def read(
-        self, prompt: list[int], outputs: int, report: Callable[[Progress], None], stop: Event
-    ) -> list[Logits]:
-        """Come to hold exactly a prompt. Returns the logits after each of its last few tokens."""
-        self._rewind(min(Prefix.similarity(self.tokens, prompt), len(prompt) - outputs))
-        first = len(self.tokens)
-        if self._checkpoints:
-            tail = max(first, len(prompt) - max(outputs, _REWRITTEN_TAIL))
-        else:
-            batches = (len(prompt) - first - outputs) // self._batch_size
-            tail = max(first + batches * self._batch_size, len(prompt) - self._batch_size)
-        for start in range(first, tail, self._batch_size):
-            if len(prompt) - first > self._batch_size:
-                report(Progress("Reading the prompt", (start - first) / (len(prompt) - first)))
-            self._decode(prompt[start : min(start + self._batch_size, tail)], 0, stop)
-            self._save_checkpoint()
-        self._save_checkpoint()
-        return self._decode(prompt[tail:], outputs, stop)
+    def decode(self, parts: list[Part], stop: Event) -> list[list[Logits]]:
+        """The logits are views of llama.cpp's buffer, and last until the next batch.
 
-    def step(self, token: int, stop: Event) -> Logits:
-        if (
-            self._checkpoints
-            and len(self.tokens) - self._checkpoints.latest >= _CHECKPOINT_INTERVAL
-        ):
-            self._save_checkpoint()
-        return self._decode([token], 1, stop)[0]
+        After any error but `NoRoomError`, the sequences are in no known state.
+        """
+        batch, index, wanted = self._batch, 0, []
+        for sequence, start, tokens, outputs in parts:
+            end = index + len(tokens)
+            wanted.append(range(end - outputs, end))
+            for position, token in enumerate(tokens, start):
+                batch.token[index], batch.pos[index] = token, position
+                batch.seq_id[index][0], batch.logits[index] = sequence, index in wanted[-1]
+                index += 1
+        batch.n_tokens = index
+        self.batches += 1
+        with listen() as log:
+            status = self._run(stop if index > _SHORT_BATCH else None)
+        if status == _ABORTED:
+            raise StoppedError
+        if status:
+            raise (NoRoomError if status == _NO_ROOM else UserError)(
+                f"The engine failed: {log.cause}."
+            )
+        self.decoded += index
+        return [list(map(self._logits, rows)) for rows in wanted]
 
-    def _save_checkpoint(self) -> None:
-        if self._checkpoints:
-            self._checkpoints.save(len(self.tokens))
-
-    def _rewind(self, position: int, damaged: bool = False) -> None:
-        """Keep the tokens before a position, or as many of them as can be kept for certain."""
-        if position == len(self.tokens) and not damaged:
-            return
-        if self._checkpoints is None:
-            kept = self._trim(position)
-        else:
-            self._checkpoints.forget_after(position)
-            kept = not damaged and self._trim(position)
-            if not kept:
-                position = self._checkpoints.latest
-                kept = self._checkpoints.restore_latest() and self._trim(position)
-            if not kept:
-                self._checkpoints.forget_after(0)
-        if not kept:
-            llama.llama_memory_clear(self._memory, False)
-        del self.tokens[position if kept else 0 :]
-
-    def _trim(self, position: int) -> bool:
-        if not llama.llama_memory_seq_rm(self._memory, 0, position, -1):
+    def trim(self, sequence: int, position: int) -> bool:
+        """Keep what lies before a position. If that fails, the sequence is in no known state."""
+        if not llama.llama_memory_seq_rm(self._memory, sequence, position, -1):
             return False
-        if llama.llama_memory_seq_pos_max(self._memory, 0) != position - 1:
+        if llama.llama_memory_seq_pos_max(self._memory, sequence) != position - 1:
             return False
         # Trimming succeeds even if the window has already dropped what the next token looks at.
-        oldest = llama.llama_memory_seq_pos_min(self._memory, 0)
+        oldest = llama.llama_memory_seq_pos_min(self._memory, sequence)
         return not self._window or bool(oldest <= max(0, position - self._window + 1))
 
-    def _decode(self, tokens: list[int], outputs: int, stop: Event) -> list[Logits]:
-        """The logits are views of llama.cpp's buffer, and last until the next decode."""
-        if stop.is_set():
-            raise StoppedError
-        batch, start, quiet = self._batch, len(self.tokens), len(tokens) - outputs
-        batch.n_tokens = len(tokens)
-        for index, token in enumerate(tokens):
-            batch.token[index], batch.pos[index] = token, start + index
-            batch.logits[index] = index >= quiet
-        with listen() as log:
-            status = self._run(stop if len(tokens) > _REWRITTEN_TAIL else None)
-        if status:
-            self._rewind(start, damaged=True)
-            raise (
-                StoppedError
-                if status == _ABORTED
-                else UserError(f"The engine failed: {log.cause}.")
-            )
-        self.tokens += tokens
-        self.decoded += len(tokens)
-        return [
-            np.ctypeslib.as_array(
-                llama.llama_get_logits_ith(self._context, index), (self._vocabulary_size,)
-            )
-            for index in range(quiet, len(tokens))
-        ]
+    def clear(self, sequence: int) -> None:
+        if not llama.llama_memory_seq_rm(self._memory, sequence, -1, -1):
+            raise UserError("The engine failed: it could not empty its cache.")
+
+    def share(self, source: int, target: int) -> bool:
+        """Make an empty sequence the same as another, with one copy of what they have in common."""
+        llama.llama_memory_seq_cp(self._memory, source, target, -1, -1)
+        # A window's cells are never reused while they are shared, so each sequence gets its own.
+        return not self._window or self.restore(target, self.save(source, True), True)
+
+    def size(self, sequence: int, partial: bool) -> int:
+        return int(llama.llama_state_seq_get_size_ext(self._context, sequence, _flags(partial)))
+
+    def save(self, sequence: int, partial: bool) -> State:
+        """A partial state is the part that cannot be trimmed. It is empty if saving failed."""
+        state = np.empty(self.size(sequence, partial), np.uint8)
+        arguments = *_buffer(state), sequence, _flags(partial)
+        return state[: llama.llama_state_seq_get_data_ext(self._context, *arguments)]
+
+    def restore(self, sequence: int, state: State, partial: bool) -> bool:
+        arguments = *_buffer(state), sequence, _flags(partial)
+        return bool(len(state) and llama.llama_state_seq_set_data_ext(self._context, *arguments))
+
+    def _logits(self, row: int) -> Logits:
+        address = llama.llama_get_logits_ith(self._context, row)
+        return np.ctypeslib.as_array(address, (self._vocabulary_size,))
 
     def _run(self, stop: Event | None) -> int:
         """The abort callback takes the GIL at every graph node, too dear for a short batch."""
@@ -134,3 +127,11 @@ class Context:
             return int(llama.llama_decode(self._context, self._batch))
         finally:
             llama.llama_set_abort_callback(self._context, llama.ggml_abort_callback(), None)
+
+
+def _flags(partial: bool) -> int:
+    return int(llama.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY) if partial else 0
+
+
+def _buffer(state: State) -> tuple[Any, int]:
+    return state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8)), len(state)

@@ -1,9 +1,10 @@
 """What the rest of the app asks of an engine."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from app.settings import Sampling
 
@@ -15,6 +16,20 @@ class Request:
     """How many of the prompt's last tokens the first new one may replace, keeping their bytes."""
     sampling: Sampling
     seed: int
+    expected: Sequence[int] = ()
+    """Tokens that may well be written again. They change the speed, and not the result."""
+    alternatives: int = 0
+    """If any, each token comes with its odds and this many of the likeliest."""
+    folder: Path | None = None
+    """Where what the model has read may be kept for after a restart."""
+
+
+class Odds(NamedTuple):
+    """Log-probabilities as the model has them, before any sampling setting."""
+
+    token: int
+    own: float
+    likeliest: list[tuple[int, float]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,7 @@ class Sampled:
     healed: int = 0
     """How many bytes of the prompt it covers as well."""
     ends: bool = False
+    odds: Odds | None = None
 
 
 @dataclass(frozen=True)
@@ -70,14 +86,25 @@ class Engine(Protocol):
     trained_context: int
     """Past this many tokens, the model is likely to write nonsense."""
     placement: Placement
+    sequences: int
+    """How many replies it can work on at once."""
 
     def generate(
         self, request: Request, report: Callable[[Progress], None], stop: Event
-    ) -> Generator[Sampled, None, None]:
-        """Tokens, until the context is full. None is computed before it is asked for.
+    ) -> Generator[Sampled | None, None, None]:
+        """Tokens, until the context is full. Several of these can be consumed in turn.
 
+        None means that this one has to wait for the others to get on.
         Raises `StoppedError` once `stop` is set, and `UserError` if the engine fails.
         """
+        ...
+
+    def read_ahead(self, request: Request, stop: Event) -> None:
+        """Do now what `generate` would do before its first token. It raises as that does."""
+        ...
+
+    def rest(self) -> None:
+        """Use an idle moment to make going back to the latest reply quick."""
         ...
 
     def close(self) -> None: ...

@@ -35,7 +35,8 @@ def load_engine(
     sequences: int = 1,
 ) -> LocalEngine:
     model, context, size, placement = _Loader(file.path, settings, report, stop).load(sequences)
-    return LocalEngine(model, Context(model, context), file.vocabulary, size, placement)
+    key = state_key(file, settings)
+    return LocalEngine(model, Context(model, context), file.vocabulary, size, placement, key)
 
 
 def state_key(file: ModelFile, settings: Settings) -> str:

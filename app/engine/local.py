@@ -1,16 +1,21 @@
-"""The `Engine` that runs a model in this process."""
+"""The `Engine` that runs a model in this process.
+
+Each request is a `Stream` on a `Track` of its own. Whichever of them is asked for a token next
+decodes one batch for all, so replies that are consumed in turn share their passes over the weights.
+"""
 
 from collections.abc import Callable, Generator
 from threading import Event
 
-import numpy as np
-
-from app.engine.context import Context
-from app.engine.healing import Healer
+from app.engine.context import Context, NoRoomError
 from app.engine.interface import Placement, Progress, Request, Sampled
 from app.engine.native import llama
-from app.engine.sampling import Logits, choose, draw, penalise
+from app.engine.saved_states import SavedStates
+from app.engine.stream import Stream
+from app.engine.track import Track, decode
 from app.engine.vocabulary import Vocabulary
+
+_MAX_OUTPUTS = 40
 
 
 class LocalEngine:
@@ -21,6 +26,7 @@ class LocalEngine:
         vocabulary: Vocabulary,
         context_size: int,
         placement: Placement,
+        state_key: str,
     ) -> None:
         self._model = model
         self._vocabulary = vocabulary
@@ -28,37 +34,125 @@ class LocalEngine:
         self.context_size = context_size
         self.trained_context: int = llama.llama_model_n_ctx_train(model) or context_size
         self.placement = placement
+        self.sequences = context.sequences
+        self._tracks = [Track(context, sequence) for sequence in range(self.sequences)]
+        self.track = self._tracks[0]
+        """The one that a request was last started on."""
+        self._running: list[Stream] = []
+        self._crowded = False
+        self._states = SavedStates(state_key, context.forgets)
 
     def close(self) -> None:
-        self.context.close()
-        llama.llama_model_free(self._model)
+        try:
+            if self.track.folder:
+                self.rest()
+            self._states.write()
+        finally:
+            self.context.close()
+            llama.llama_model_free(self._model)
+
+    def rest(self) -> None:
+        self._states.save(self.track)
+
+    def read_ahead(self, request: Request, stop: Event) -> None:
+        if len(request.prompt) < self.context_size:
+            stream = Stream(request, self._vocabulary)
+            track = self._sole_track(stream, hurry=False)
+            track.read(stream.tokens, stream.first_outputs, lambda _: None, stop, hurry=False)
 
     def generate(
         self, request: Request, report: Callable[[Progress], None], stop: Event
-    ) -> Generator[Sampled, None, None]:
-        prompt, context = request.prompt, self.context
-        if len(prompt) >= self.context_size:
-            return
-        healer = Healer(self._vocabulary, prompt[max(1, len(prompt) - request.loose) :])
-        *before, logits = context.read(prompt, healer.depth + 1, report, stop)
-        if before:
-            chance = draw(request.seed, len(prompt) - healer.depth)
-            healed = healer.choose(before, request.sampling, chance)
-            data = self._vocabulary.piece(healed.token)[healed.covered :]
-            yield Sampled(healed.token, data, healed.covered)
-            if (mended := [*prompt[: -healed.replaced], healed.token]) != prompt:
-                [logits] = context.read(mended, 1, report, stop)
-        while True:
-            token = self._sample(logits, request)
-            yield Sampled(
-                token, self._vocabulary.piece(token), ends=self._vocabulary.ends_turn(token)
-            )
-            if len(context.tokens) + 1 >= self.context_size:
-                return
-            logits = context.step(token, stop)
+    ) -> Generator[Sampled | None, None, None]:
+        stream = Stream(request, self._vocabulary)
+        try:
+            while stream.ready or len(stream.tokens) < self.context_size:
+                if stream.ready:
+                    yield stream.ready.popleft()
+                elif stream.track:
+                    try:
+                        self._step(report, stop)
+                    except NoRoomError:
+                        if not self._make_room():
+                            raise
+                elif not self._admit(stream, report, stop):
+                    yield None
+        finally:
+            self._crowded &= stream.track is None
+            self._dismiss(stream)
 
-    def _sample(self, logits: Logits, request: Request) -> int:
-        tokens = self.context.tokens
-        logits[self._vocabulary.suppressed] = -np.inf
-        logits = penalise(logits, tokens, request.sampling)
-        return choose(logits, request.sampling, draw(request.seed, len(tokens)))
+    def _admit(self, stream: Stream, report: Callable[[Progress], None], stop: Event) -> bool:
+        if not self._running:
+            track = self._sole_track(stream, hurry=True)
+        elif self._crowded or not self._idle_tracks():
+            return False
+        else:
+            track = self._branch_for(stream)
+        try:
+            logits = track.read(stream.tokens, stream.first_outputs, report, stop)
+        except NoRoomError:
+            if not self._running:
+                raise
+            track.clear()
+            self._crowded = True
+            return False
+        self.track = stream.track = track
+        self._running.append(stream)
+        stream.start(logits)
+        return True
+
+    def _dismiss(self, stream: Stream) -> None:
+        if stream.track:
+            self._running.remove(stream)
+            stream.track = None
+
+    def _idle_tracks(self) -> list[Track]:
+        return [t for t in self._tracks if all(t is not stream.track for stream in self._running)]
+
+    def _sole_track(self, stream: Stream, hurry: bool) -> Track:
+        self.track = max(self._tracks, key=lambda track: track.reusable(stream.tokens))
+        for track in self._tracks:
+            if track is not self.track and track.tokens:
+                track.clear()
+        self._crowded = False
+        self._states.prepare(self.track, stream.tokens, stream.request.folder, hurry)
+        return self.track
+
+    def _branch_for(self, stream: Stream) -> Track:
+        idle = self._idle_tracks()
+        best = max(self._tracks, key=lambda track: (track.reusable(stream.tokens), track in idle))
+        if best in idle:
+            return best
+        track = min(idle, key=lambda track: len(track.tokens))
+        track.follow(best)
+        return track
+
+    def _step(self, report: Callable[[Progress], None], stop: Event) -> None:
+        due = [s for s in self._running if not s.ready and len(s.tokens) < self.context_size]
+        share = self.context.batch_size // len(due)
+        work, guesses = [], []
+        for stream in due:
+            track, tokens = stream.track, stream.tokens
+            assert track is not None
+            track.rewind(min(stream.agreed, len(track.tokens)))
+            if len(tokens) - len(track.tokens) > share:  # It had to go back to a far checkpoint.
+                track.read(tokens[:-1], 1, report, stop)
+            new = tokens[len(track.tokens) :]
+            room = min(share - len(new), self.context_size - len(tokens) - 1)
+            guesses.append(guess := stream.guess(min(room, _MAX_OUTPUTS // len(due) - 1)))
+            if guess and self.context.is_recurrent:  # To come back to if the guess is wrong.
+                track.save_checkpoint()
+            work.append((track, new + guess, len(guess) + 1))
+        logits = decode(self.context, work, stop)
+        for stream, rows, guess in zip(due, logits, guesses, strict=True):
+            stream.take(rows, guess)
+
+    def _make_room(self) -> bool:
+        """The newest reply waits for the others, so that each can have the whole context."""
+        if not any(track.tokens for track in self._idle_tracks()):
+            if len(self._running) == 1:
+                return False
+            self._dismiss(self._running[-1])
+            self._crowded = True
+        for track in self._idle_tracks():
+            track.clear()
+        return True

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from app.engine.interface import Odds
 from app.errors import UserError
 from app.settings import Sampling
 
@@ -62,6 +63,17 @@ def log_probabilities(logits: Logits) -> Logits:
     shifted: Logits = logits - logits.max()
     shifted -= np.log(np.exp(shifted).sum())
     return shifted
+
+
+def odds(logits: Logits, token: int, count: int) -> Odds | None:
+    if not count:
+        return None
+    likeliest = _top(logits, count)
+    likeliest = likeliest[np.argsort(-logits[likeliest], kind="stable")]
+    shifted = logits - (best := logits[likeliest[0]])
+    total = best + np.log(np.exp(shifted, out=shifted).sum())
+    pairs = zip(likeliest.tolist(), (logits[likeliest] - total).tolist(), strict=True)
+    return Odds(token, float(logits[token] - total), list(pairs))
 
 
 def _top(logits: Logits, count: int) -> NDArray[np.intp]:

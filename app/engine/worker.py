@@ -9,7 +9,8 @@ from typing import TypeVar
 _Event = TypeVar("_Event")
 _Result = TypeVar("_Result")
 
-_BATCH_SECONDS = 1 / 60
+_BATCH_SECONDS = 1 / 24
+"""Smooth enough for text. On a CPU, each delivery takes time from the model."""
 
 
 class Worker:
@@ -27,7 +28,7 @@ class Worker:
         job: Callable[[Callable[[_Event], None]], _Result],
         deliver: Callable[[list[_Event]], None],
     ) -> Awaitable[_Result]:
-        """Start a job now. Awaiting it delivers its events on this thread, at most once a frame.
+        """Start a job now. Awaiting it delivers its events on this thread, in batches.
 
         The job never waits for the receiver. To stop it, give it a flag to look at.
         """

@@ -25,6 +25,10 @@ class Profile:
     idle_minutes: int = 60
     """How long a model stays loaded without being used; 0 for good."""
 
+    reads_ahead: bool = True
+    keeps_states: bool = True
+    """Whether what the model has read goes to disk, for after a restart."""
+
     system_prompts: Mapping[str, str] = field(default_factory=dict)
     default_system_prompt: str = ""
     """The name of the one that new chats start with."""

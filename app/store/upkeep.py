@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from app.store import states
 from app.store.database import BACKUP
 from app.store.rows import FactRow
 from app.store.store import Store
@@ -33,6 +34,9 @@ def erase_deleted(store: Store, before: float) -> None:
         )
         if database.execute("DELETE FROM chats WHERE deleted <= ?", (before,)).rowcount:
             FactRow(_TRACES, True).write(database)
+        states.keep_only(
+            store.path.parent, (id for (id,) in database.execute("SELECT id FROM chats"))
+        )
     if store.fact(_TRACES, False):
         with store.connection() as database:
             # The index only notes a deletion until it is merged. Even with `secure_delete`, pages

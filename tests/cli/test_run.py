@@ -161,4 +161,4 @@ def test_ctrl_c_stops_without_a_traceback():
         process.send_signal(signal.SIGINT)
         out, err = process.communicate()
     assert (process.returncode, b"Traceback" in err) == (130, False)
-    assert json.loads(out.splitlines()[-1])["stop"] == "user"
+    assert "user" in [json.loads(line)["stop"] for line in out.splitlines()[-8:]]

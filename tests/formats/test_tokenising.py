@@ -146,7 +146,7 @@ def test_the_prompt_after_an_edit_holds_only_the_new_text(sample):
     reply = generate(sample, HELLO, Prefill("Use miles", "Hi"), max_tokens=2)
     edited = edits.revise(reply, Channel.REASONING, find_changes("Use miles", "Use km"))
     generate(sample, HELLO, edited, max_tokens=1)
-    held = b"".join(map(sample.tokenizer.piece, sample.engine.context.tokens))
+    held = b"".join(map(sample.tokenizer.piece, sample.engine.track.tokens))
     assert b"Use km" in held
     assert b"miles" not in held
 

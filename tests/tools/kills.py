@@ -148,11 +148,11 @@ def _victim(seed):
         window.user = asyncio.ensure_future(_use(window, random.Random(seed)))
         window.user.add_done_callback(lambda user: sys.exit(user.exception()))
 
-    def step(*arguments, step=Context.step):
+    def step(*arguments, step=Context._run):
         time.sleep(0.005)  # The samples would be done before most kills came.
         return step(*arguments)
 
-    Window.show, Context.step, storage.UNDO_SECONDS, sys.argv[1:] = show, step, 0, []
+    Window.show, Context._run, storage.UNDO_SECONDS, sys.argv[1:] = show, step, 0, []
     main.main()
 
 

@@ -44,9 +44,9 @@ def app(empty, sample_path):
 @pytest.fixture
 def streaming(app, monkeypatch):
     """The sample would finish before a test could step in."""
-    step = Context.step
+    step = Context._run
     with monkeypatch.context() as patch:
-        patch.setattr(Context, "step", lambda *arguments: time.sleep(0.03) or step(*arguments))
+        patch.setattr(Context, "_run", lambda *arguments: time.sleep(0.03) or step(*arguments))
         app.send(EXPLAIN, wait=False)
         app.until(lambda: app.window.transcript.views and "Step two" in app.panes[0])
         app.speed_up = patch.undo

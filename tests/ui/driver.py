@@ -19,10 +19,13 @@ from ui.state.session import Session
 from ui.transcript.reply_view import ReplyView
 from ui.window import Window
 
-TIMEOUT = 120_000
+TIMEOUT = 45_000
 
 
 class Driver:
+    reads_ahead = False
+    """Most tests look at what the engine holds after a reply, which reading ahead changes."""
+
     def __init__(self, qtbot):
         self.qtbot = qtbot
         self._start()
@@ -33,6 +36,7 @@ class Driver:
 
     def _start(self):
         self.session = Session()
+        self.session.preferences.remember(reads_ahead=self.reads_ahead)
         self.window = Window(self.session)
         self.composer = self.window.composer
         self.window.resize(1280, 840)
@@ -151,7 +155,7 @@ class Driver:
     def prompt(self):
         """What the model has read."""
         model = self.session.models.model
-        return b"".join(map(model.tokenizer.piece, model.engine.context.tokens)).decode()
+        return b"".join(map(model.tokenizer.piece, model.engine.track.tokens)).decode()
 
     def press(self, keys, wait=True):
         assert QApplication.focusWidget(), "Qt would abort"

@@ -61,9 +61,10 @@ def test_nothing_breaks_and_the_panes_show_the_reply(empty, seed):
     app.open(resources.SAMPLE_THINK)
     app.set(seed=seed, max_tokens=80)
     app.menu("Prompt")
+    app.menu("Read ahead while I type")
     for _ in range(400):
         rng.choice(list(actions(app, rng)))()
-        app.qtbot.wait(rng.choice([0, 0, 1, 10]))
+        app.qtbot.wait(rng.choice([0] * 20 + [1] * 10 + [10] * 9 + [100]))
         QApplication.processEvents()
         for view in app.window.transcript.views:
             if isinstance(view, ReplyView):

@@ -1,19 +1,16 @@
 """The panel and its tabs."""
 
-from collections.abc import Callable
-
 from PySide6.QtWidgets import QFrame, QTabWidget
 
-from app.chat.reply import Reply
-from app.chat.tree import History
 from ui.inspector.prompt_view import PromptView
 from ui.inspector.settings_form import SettingsForm
+from ui.state.read_ahead import Intent
 from ui.state.session import Session
 from ui.widgets import column
 
 
 class Inspector(QFrame):
-    def __init__(self, session: Session, next_request: Callable[[], tuple[History, Reply]]) -> None:
+    def __init__(self, session: Session, next_request: Intent) -> None:
         super().__init__()
         self.setProperty("role", "inspector")
         self.settings_form = SettingsForm(session)

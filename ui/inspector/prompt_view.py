@@ -1,6 +1,6 @@
 """Shows exactly what the model will get."""
 
-from collections.abc import Callable
+import asyncio
 from dataclasses import dataclass
 
 from PySide6.QtGui import QGuiApplication, QShowEvent, QTextCharFormat, QTextCursor
@@ -15,6 +15,7 @@ from app.model import Model
 from app.settings import Settings
 from ui.scrolling import EndFollower
 from ui.state.edit import displayed
+from ui.state.read_ahead import Intent
 from ui.state.session import Session
 from ui.state.tasks import Deferred
 from ui.theme import MARKER_COLOUR, wash
@@ -31,7 +32,7 @@ class _Preview:
 
 
 class PromptView(QFrame):
-    def __init__(self, session: Session, next_request: Callable[[], tuple[History, Reply]]) -> None:
+    def __init__(self, session: Session, next_request: Intent) -> None:
         super().__init__()
         self._session, self._next_request = session, next_request
         self._text = ""
@@ -55,12 +56,9 @@ class PromptView(QFrame):
     async def _update(self) -> None:
         models = self._session.models
         try:
-            model, settings = (
-                models.require(),
-                self._session.preferences.checked(self._session.chats.current),
-            )
-            request = self._next_request()
-            self._show(await models.prompt_thread.call(lambda: _preview(model, settings, *request)))
+            chat, history, draft = self._next_request()
+            model, settings = models.require(), self._session.preferences.checked(chat)
+            self._show(await asyncio.to_thread(_preview, model, settings, history, draft))
         except UserError as error:
             self._show(_Preview([], str(error)))
 

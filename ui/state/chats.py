@@ -225,7 +225,7 @@ class Chats(QObject):
         parent, draft = node.parent, replace(draft, record=None)
         assert parent is not None
         job = self._job(parent, draft, lambda r: [parent.add(r, draft)], self._edit_closer(node))
-        self._replies.start(job)
+        self._replies.start(replace(job, earlier=node.reply.copy()))
 
     def _job(
         self, parent: Node, draft: Reply, place: _Place, accepted: _Action, *new: Message

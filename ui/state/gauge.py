@@ -1,14 +1,13 @@
 """How much of the context the chat in view takes, and which of its turns no longer fit."""
 
+import asyncio
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
 from app import opening
 from app.chat.tree import Chat, History, Node
-from app.engine.worker import Worker
 from app.errors import UserError
 from app.model import Model
 from app.settings import Settings
@@ -39,8 +38,6 @@ class Gauge(QObject):
         self._models, self._preferences = models, preferences
         self.reading = Reading()
         self._chat = chats.current
-        self._thread = Worker("gauge")
-        """Its own, so that a reply never waits for a count."""
         self._counting = Deferred(tasks, _PAUSE_MILLISECONDS, self._count)
         for signal in (
             *(chats.path_changed, chats.unsent_changed, chats.system_changed),
@@ -49,9 +46,6 @@ class Gauge(QObject):
             signal.connect(self._outdate)
         replies.placed.connect(self._follow)
         replies.grew.connect(self._follow)
-
-    def close(self) -> None:
-        self._thread.close()
 
     def _outdate(self) -> None:
         if self._chat is not self._chats.current:
@@ -74,8 +68,9 @@ class Gauge(QObject):
             return
         reading = Reading()
         with suppress(UserError):  # Send says what is wrong.
+            # Not on the prompt thread, so that a reply never waits for a count.
             settings = self._preferences.checked(chat)
-            reading = await self._thread.call(partial(_read, model, settings, chat, chat.path))
+            reading = await asyncio.to_thread(_read, model, settings, chat, chat.path)
         if chat is self._chats.current and chat is not self._replies.generating:
             self._show(reading)
 

@@ -39,6 +39,8 @@ class Models(QObject):
     loaded = Signal()
     dialect_changed = Signal()
     progressed = Signal()
+    claimed = Signal()
+    """The engine is wanted, so whatever it does in its spare time must stop."""
     withheld = Signal(Path)
     """The last model was not loaded at the start, because it may have caused a crash."""
 
@@ -129,6 +131,7 @@ class Models(QObject):
         self._wait_for_idleness()
 
     def stop(self) -> None:
+        self.claimed.emit()
         for stop in self._stops:
             stop.set()
 
@@ -138,8 +141,7 @@ class Models(QObject):
 
         It waits for a model that is loading, but interrupts a reply.
         """
-        if not self.loading:
-            self.stop()
+        self.claimed.emit() if self.loading else self.stop()
         async with self._opening:
             pass
         with self._working(self.file.path if self.file else None) as stop:
@@ -153,6 +155,7 @@ class Models(QObject):
 
     async def close(self) -> None:
         self._idle.stop()
+        self.stop()
         await self._unload()
         self.engine_thread.close()
         self.prompt_thread.close()

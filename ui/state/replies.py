@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from threading import Event
@@ -14,7 +14,8 @@ from app.chat.reply import Ending, Growth, Reply, Stop
 from app.chat.tree import Chat, History, Node
 from app.engine.interface import Progress
 from app.errors import StoppedError
-from app.generation import Generation, Replaced, Update
+from app.generation import Generation, Options, Replaced, Update
+from app.store import states
 from app.store.rows import GrowthRow, TurnRow, added
 from ui.state.models import Models
 from ui.state.preferences import Preferences
@@ -33,6 +34,7 @@ class Job:
     """Puts the reply, after any new message, into the tree once it is certain that it can start."""
     accepted: Callable[[], None]
     """Called when those turns have been saved, so that the text that they came from can go."""
+    earlier: Reply | None = None
 
 
 class Replies(QObject):
@@ -50,6 +52,8 @@ class Replies(QObject):
         self.running: Node | None = None
         self.running_tokens = 0
         """How much of the context the running reply takes, with its prompt."""
+        self.alternatives = 0
+        """How many of the likeliest tokens to have the odds of."""
         self._started: list[Job] = []
         self._waiting: dict[Chat, Job] = {}
         shelf.deleted.connect(self._abandon)
@@ -61,6 +65,11 @@ class Replies(QObject):
 
     def is_waiting(self, chat: Chat) -> bool:
         return chat in self._waiting
+
+    def options(self, chat: Chat) -> Options:
+        keeps = self._preferences.profile.keeps_states
+        folder = states.folder_of(self._storage.folder, chat.id) if keeps else None
+        return Options(open=opening.fitted, alternatives=self.alternatives, folder=folder)
 
     def start(self, job: Job, interrupt: bool = True) -> None:
         """It can interrupt a reply in its own chat. For one in another, it waits."""
@@ -109,8 +118,9 @@ class Replies(QObject):
             settings, history = self._preferences.checked(job.chat), job.history()
             # Continuing with the same seed gives the text that an uncut reply would have had.
             seed = draft.record.seed if draft.record and settings.seed is None else None
+            options = replace(self.options(job.chat), seed=seed, earlier=job.earlier)
             generation = await models.prompt_thread.call(
-                partial(Generation, model, settings, history, draft, seed, opening.fitted)
+                partial(Generation, model, settings, history, draft, options)
             )
             if stop.is_set() or self._shelf.is_deleted(job.chat):
                 raise StoppedError
@@ -120,8 +130,8 @@ class Replies(QObject):
                 partial(_run_once_written, generation, self._storage.flush(), stop),
                 partial(self._apply, node),
             )
-            job.accepted()
             self.placed.emit(node)
+            job.accepted()  # Second, or an edit that it closes would be rendered for nothing.
             try:
                 node.turn = await finished
             except Exception as error:

@@ -11,6 +11,7 @@ from ui.state.gauge import Gauge
 from ui.state.library import Library
 from ui.state.models import Models
 from ui.state.preferences import Preferences
+from ui.state.read_ahead import ReadAhead
 from ui.state.replies import Replies
 from ui.state.search import Search
 from ui.state.shelf import Shelf
@@ -30,6 +31,7 @@ class Session:
         self.replies = replies = Replies(models, shelf, storage, preferences, tasks)
         self.chats = chats = Chats(shelf, replies, models, tasks)
         self.gauge = Gauge(chats, replies, models, preferences, tasks)
+        self.read_ahead = ReadAhead(models, replies, preferences, tasks)
         self.finder = Finder(chats, shelf)
         self.search = Search(storage, shelf, chats, self.finder, tasks)
         self.exchange = Exchange(storage, shelf, tasks)
@@ -43,8 +45,7 @@ class Session:
 
     async def close(self) -> None:
         await self.tasks.finish(hurry=self.replies.stop_all)
-        await self.storage.close()
-        await self.library.close()
-        self.gauge.close()
         await self.models.close()
+        await self.storage.close()  # After the model, so that it also erases the saved states.
+        await self.library.close()
         self._collector.stop()

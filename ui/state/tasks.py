@@ -59,6 +59,10 @@ class Deferred(QObject):
         self._timer = QTimer(self, singleShot=True, interval=milliseconds)
         self._timer.timeout.connect(self._start)
 
+    @property
+    def idle(self) -> bool:
+        return not (self._running or self._timer.isActive())
+
     def soon(self) -> None:
         """Within the delay, however many more requests come."""
         if not self._timer.isActive():

@@ -1,0 +1,71 @@
+"""One request while it is being answered: turns logits into its next tokens."""
+
+from collections import deque
+
+import numpy as np
+
+from app.engine.drafting import HISTORY, Drafter
+from app.engine.healing import Healer
+from app.engine.interface import Request, Sampled
+from app.engine.sampling import Logits, choose, draw, odds, penalise
+from app.engine.track import Track
+from app.engine.vocabulary import Vocabulary
+
+
+class Stream:
+    def __init__(self, request: Request, vocabulary: Vocabulary) -> None:
+        self.request, self._vocabulary = request, vocabulary
+        self.tokens = request.prompt[:]
+        """The prompt and all that has been sampled."""
+        self.agreed = 0
+        """How many of those its track is known to start with."""
+        self.track: Track | None = None
+        self.ready: deque[Sampled] = deque()
+        self._healer = Healer(vocabulary, self.tokens[max(1, len(self.tokens) - request.loose) :])
+        self._drafter = Drafter(request.expected)
+
+    @property
+    def first_outputs(self) -> int:
+        """For how many of its last tokens `start` needs the logits."""
+        return self._healer.depth + 1
+
+    def start(self, logits: list[Logits]) -> None:
+        """Also after it has had to give up its track for a while."""
+        healer, request, prompt = self._healer, self.request, self.tokens
+        self._healer, self.agreed = Healer(self._vocabulary, []), len(prompt)
+        if healer.depth:
+            chance = draw(request.seed, len(prompt) - healer.depth)
+            healed = healer.choose(logits[:-1], request.sampling, chance)
+            data = self._vocabulary.piece(healed.token)[healed.covered :]
+            chances = odds(logits[-1 - healed.replaced], healed.token, request.alternatives)
+            self.ready.append(Sampled(healed.token, data, healed.covered, odds=chances))
+            if prompt[-healed.replaced :] != [healed.token]:
+                prompt[-healed.replaced :] = [healed.token]
+                self.agreed = len(prompt) - 1
+                return
+        self._sample(logits[-1])
+
+    def guess(self, limit: int) -> list[int]:
+        new = self.tokens[max(len(self.request.prompt), len(self.tokens) - HISTORY) :]
+        return self._drafter.guess(new)[: max(limit, 0)] if self.request.expected else []
+
+    def take(self, logits: list[Logits], guess: list[int]) -> None:
+        """`logits` follow its last token, and then each token of the guess."""
+        for right, row in enumerate(logits):
+            self.agreed = len(self.tokens)
+            sampled = self._sample(row)
+            if sampled.ends or guess[right : right + 1] != [sampled.token]:
+                break
+        if guess:
+            self._drafter.learn(len(guess), right)
+
+    def _sample(self, logits: Logits) -> Sampled:
+        request, vocabulary = self.request, self._vocabulary
+        logits[vocabulary.suppressed] = -np.inf
+        penalised = penalise(logits, self.tokens, request.sampling)
+        token = choose(penalised, request.sampling, draw(request.seed, len(self.tokens)))
+        chances = odds(logits, token, request.alternatives)
+        sampled = Sampled(token, vocabulary.piece(token), 0, vocabulary.ends_turn(token), chances)
+        self.tokens.append(token)
+        self.ready.append(sampled)
+        return sampled

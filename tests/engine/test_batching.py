@@ -1,0 +1,98 @@
+"""Guesses and replies that run together give what each would give alone, in fewer batches."""
+
+import json
+import math
+from contextlib import closing
+from threading import Event
+
+import pytest
+
+from app.chat import edits
+from app.chat.prefill import Prefill
+from app.chat.reply import Channel, Stop
+from app.generation import Generation, Options, together
+from app.settings import Settings
+from tests.support import EXPLAIN, EXPLANATION, HELLO, PICK, generate, history, ignore, load, texts
+
+
+def batches(model, *arguments, **options):
+    before = model.engine.context.batches
+    return generate(model, *arguments, **options), model.engine.context.batches - before
+
+
+@pytest.mark.parametrize("temperature", [0, 1.2])
+def test_the_old_text_speeds_a_reply_up_and_does_not_change_it(sample, temperature):
+    old = generate(sample, EXPLAIN)
+    draft, settings = edits.cut(old, Channel.REASONING, 12), {"temperature": temperature, "seed": 3}
+    alone, steps = batches(sample, EXPLAIN, draft, **settings)
+    guessed, fewer = batches(sample, EXPLAIN, draft, options=Options(earlier=old), **settings)
+    assert (guessed.data, guessed.tokens) == (alone.data, alone.tokens)
+    assert fewer < steps / 3
+
+
+def test_a_wrong_guess_is_dropped_and_the_budget_is_kept(sample):
+    old, purple = generate(sample, PICK), Prefill("The user wants a colour. I choose purple")
+    assert texts(generate(sample, PICK, purple, options=Options(earlier=old)))[1].endswith("🟣.")
+    long = generate(sample, EXPLAIN)
+    misleading = long.copy()
+    misleading.tokens[30::23] = [token._replace(id=5) for token in misleading.tokens[30::23]]
+    assert texts(generate(sample, EXPLAIN, options=Options(earlier=misleading))) == texts(long)
+    cut = generate(sample, EXPLAIN, options=Options(earlier=long), max_tokens=50)
+    assert cut.tokens == long.tokens[:50]
+    assert texts(generate(sample, EXPLAIN, cut)) == texts(long)
+
+
+def run_together(model, requests):
+    def steps(seed, message, prefill, settings):
+        generation = Generation(
+            model, Settings(**settings), history(message), prefill.draft(), Options(seed)
+        )
+        return generation.steps(ignore, Event())
+
+    runs = (steps(seed, *request) for seed, request in enumerate(requests))
+    return list(together(runs, model.engine.sequences))
+
+
+MIXED = [
+    (PICK, Prefill(), {}),
+    (PICK, Prefill("The user wants a colour. I choose pur"), {}),
+    (HELLO, Prefill(answer="I have n", think_first=True), {"temperature": 0}),
+    (EXPLAIN, Prefill(), {"temperature": 0}),
+    (EXPLAIN, Prefill(), {"temperature": 0, "reasoning_budget": 150}),
+]
+
+
+@pytest.mark.parametrize(
+    ("requests", "context", "share"),
+    [
+        ([(PICK, Prefill(), {})] * 20, 4096, 0.4),
+        (MIXED * 2, 4096, 0.6),
+        ([(EXPLAIN, Prefill(), {"temperature": 0})] * 5, 768, 1),
+    ],
+    ids=["alike", "mixed", "crowded"],
+)
+def test_replies_together_are_those_of_each_alone(sample, sample_path, requests, context, share):
+    expected, steps = zip(
+        *(
+            batches(sample, message, prefill, **{"temperature": 0.8, "seed": seed} | settings)
+            for seed, (message, prefill, settings) in enumerate(requests)
+        ),
+        strict=True,
+    )
+    model = load(sample_path, sequences=4, context=context)
+    with closing(model.engine):
+        replies = run_together(model, requests)
+        assert [reply.data for reply in replies] == [reply.data for reply in expected]
+        assert {reply.ending.stop for reply in replies} == {Stop.END}
+        assert model.engine.context.batches < share * sum(steps)
+        assert texts(generate(model, EXPLAIN))[1] == EXPLANATION
+
+
+def test_the_command_line_gives_the_models_own_odds(cli, sample_path):
+    options = "--reasoning", "The user wants a colour. I choose", "--no-heal", "--temperature", 0
+    result = cli("run", "-m", sample_path, PICK, *options, "--json", "--probabilities", 3, "-n", 2)
+    first, second = (json.loads(line)["tokens"][0] for line in result.out.splitlines())
+    shares = {each["text"]: math.exp(each["logprob"]) for each in first["top"]}
+    assert shares == pytest.approx({" red": 0.5, " blue": 0.3, " green": 0.2}, abs=0.08)
+    assert first == second == first["top"][0] | {"top": first["top"]}
+    assert "needs --json" in cli("run", "-m", sample_path, PICK, "--probabilities", 3).refusal

@@ -1,0 +1,236 @@
+"""Reusing what has been read never changes what the model sees."""
+
+import os
+import random
+from contextlib import closing, suppress
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+import pytest
+
+from app.chat.reply import Stop
+from app.engine import saved_states, state_files, track
+from app.engine.context import Context
+from app.engine.interface import Request
+from app.engine.native import llama
+from app.errors import StoppedError, UserError
+from app.settings import Sampling
+from tests.support import EXPLAIN, generate, ignore, load, texts
+
+TOP = 5
+
+
+class Bench:
+    """An engine that is used on and on, and one that reads everything afresh."""
+
+    def __init__(self, path, folder):
+        self.path, self.folder = path, folder
+        self.warm, self.cold = (load(path, context=2048).engine for _ in "ab")
+
+    def restart(self, **settings):
+        self.warm.close()
+        self.warm = load(self.path, context=2048, **settings).engine
+
+    def request(self, prompt, chat="a", **more):
+        return Request(
+            prompt, 0, Sampling(), 1, alternatives=TOP, folder=self.folder / chat, **more
+        )
+
+    def run(self, prompt, count, chat="a", stop=None, **more):
+        """The prompt and what follows it. Each token's odds are checked against a cold read."""
+        request = self.request(prompt, chat, **more)
+        with closing(self.warm.generate(request, ignore, stop or Event())) as tokens:
+            sampled = [next(tokens) for _ in range(count)]
+        whole = prompt + [each.token for each in sampled]
+        for number in {0, count - 1}:
+            self.check(whole[: len(prompt) + number], sampled[number].odds)
+        return whole
+
+    def cold_odds(self, prompt):
+        self.cold.track.clear()
+        [logits] = self.cold.track.read(prompt, 1, ignore, Event())
+        return logits - np.logaddexp.reduce(logits, dtype=np.float64)
+
+    def check(self, prompt, odds):
+        tokens, warm = zip(*odds.likeliest, strict=True)
+        np.testing.assert_allclose(warm, self.cold_odds(prompt)[list(tokens)], atol=self.drift)
+
+    def cost(self, *arguments, **more):
+        before = self.warm.context.decoded
+        self.run(*arguments, **more)
+        return self.warm.context.decoded - before
+
+
+@pytest.fixture(scope="module")
+def drift(sample_path):
+    """How far logits move with the size of a batch alone. A wrong cache is off by whole logits."""
+    prompt, rows = noise(random.Random(0), 400), []
+    for size in (64, 512):
+        with closing(load(sample_path, context=2048, batch_size=size).engine) as engine:
+            rows.append(np.array(engine.track.read(prompt, 32, ignore, Event())))
+            engine.track.rewind(300)
+            steps = [
+                engine.track.read(prompt[:n], 1, ignore, Event())[0].copy() for n in range(301, 401)
+            ]
+            rows.append(np.array(steps[-32:]))
+    measured = np.ptp(rows, axis=0).max()
+    assert 0 < measured < 0.1
+    return 3 * measured
+
+
+@pytest.fixture
+def bench(sample_path, drift, tmp_path):
+    bench = Bench(sample_path, tmp_path / "states")
+    bench.drift = drift
+    yield bench
+    bench.warm.close()
+    bench.cold.close()
+
+
+def noise(rng, length):
+    return [rng.randrange(300) for _ in range(length)]
+
+
+class StopsLate(Event):
+    def __init__(self, looks):
+        super().__init__()
+        self.looks = looks
+
+    def is_set(self):
+        self.looks -= 1
+        return self.looks < 0
+
+
+def walk(bench, steps):
+    """Edits, stops, guesses, reading ahead, other branches, other chats and restarts."""
+    rng = random.Random(1)
+    branches = [(chat, noise(rng, 500)) for chat in "ab"]
+    for _ in range(steps):
+        chat, old = rng.choice([branches[-1], rng.choice(branches)])
+        prompt = old[: max(1, min(1100, len(old) - rng.choice([0, 1, 5, 100, 400])))]
+        prompt += noise(rng, rng.choice([0, 0, 1, 20, 300]))
+        match rng.choice(["plain", "stop", "ahead", "rest", "restart"]):
+            case "stop":
+                with suppress(StoppedError):
+                    bench.run(prompt, 3, chat, StopsLate(rng.choice([0, 2, 40, 400])))
+            case "ahead":
+                typed_so_far = prompt[: max(1, len(prompt) - rng.choice([0, 0, 3]))]
+                bench.warm.read_ahead(bench.request(typed_so_far, chat), Event())
+            case "rest":
+                bench.warm.rest()
+            case "restart":
+                bench.restart()
+        branches.append((chat, bench.run(prompt, rng.choice([1, 3, 80]), chat, expected=old)))
+
+
+def test_a_walk_matches_a_cold_context(bench):
+    walk(bench, steps=45)
+
+
+def test_little_memory_is_still_right(bench, monkeypatch):
+    monkeypatch.setattr(track, "MAX_CHECKPOINT_BYTES", 300_000)
+    monkeypatch.setattr(saved_states, "MAX_BYTES", 1_000_000)
+    walk(bench, steps=12)
+    assert sum(map(len, bench.warm.track.checkpoints.values())) <= 300_000
+
+
+@pytest.mark.parametrize("failing", ["trim", "restore"])
+def test_a_failed_trim_or_restore_falls_back_to_reading_afresh(bench, monkeypatch, failing):
+    monkeypatch.setattr(Context, failing, lambda *_, **__: False)
+    walk(bench, steps=6)
+
+
+def test_the_walk_notices_a_wrong_checkpoint(bench, monkeypatch):
+    """Each is swapped for one that was taken at the same position after other tokens."""
+    save = track.Track.save_checkpoint
+
+    def plant(self, interval=1):
+        save(self, interval)
+        if self is bench.warm.track and (position := len(self.tokens)) in self.checkpoints:
+            bench.cold_odds(noise(random.Random(position), position))
+            self.checkpoints[position] = bench.cold.context.save(0, partial=True)
+
+    monkeypatch.setattr(track.Track, "save_checkpoint", plant)
+    with pytest.raises(AssertionError, match="Not equal"):
+        walk(bench, steps=45)
+
+
+def test_the_walk_notices_a_trim_that_is_trusted_blindly(bench, monkeypatch):
+    trim = Context.trim
+    monkeypatch.setattr(Context, "trim", lambda *arguments: trim(*arguments) or True)
+    with pytest.raises((AssertionError, UserError), match=r"Not equal|engine failed"):
+        walk(bench, steps=45)
+
+
+def test_editing_going_back_and_restarting_reread_only_a_little(bench):
+    rng = random.Random(2)
+    reply = bench.run(noise(rng, 100), 900)
+    bench.warm.rest()
+    assert bench.cost([*reply[:500], 7], 1) <= 33
+    assert bench.cost(noise(rng, 300), 1, "b") == 300
+    assert bench.cost(reply, 1) == 1
+    bench.restart()
+    assert bench.cost(reply, 1) == 1
+
+
+def test_what_was_read_ahead_is_not_read_again(bench):
+    prompt = noise(random.Random(3), 700)
+    bench.warm.read_ahead(bench.request(prompt), Event())
+    assert bench.cost(prompt, 1) == 0
+
+
+@pytest.mark.parametrize("change", ["damage", "settings"])
+def test_a_state_on_disk_is_used_only_if_it_is_sound_and_fits(bench, change):
+    reply = bench.run(noise(random.Random(4), 600), 2)
+    bench.restart(**{"flash_attention": "off"} if change == "settings" else {})
+    (file,) = bench.folder.glob("*/*")
+    assert file.stat().st_mode & 0o077 == 0 or os.name == "nt"
+    if change == "damage":
+        data = bytearray(file.read_bytes())
+        data[20_000] ^= 1
+        file.write_bytes(data)
+    assert bench.cost(reply, 1) == len(reply)
+
+
+def test_the_disk_is_capped_and_a_chats_folder_holds_only_that_chat(bench, monkeypatch):
+    rng = random.Random(5)
+    prompts = {chat: noise(rng, 600) for chat in "abc"}
+    for chat, prompt in prompts.items():
+        bench.run(prompt, 1, chat)
+    monkeypatch.setattr(state_files, "MAX_BYTES", 2.5 * bench.warm.track.state_size())
+    bench.restart()
+    files = list(bench.folder.glob("*/*"))
+    assert 0 < sum(file.stat().st_size for file in files) <= state_files.MAX_BYTES
+    assert "c" in {file.parent.name for file in files}
+    for file in files:
+        with np.load(file) as arrays:
+            assert arrays["tokens"].tolist() == prompts[file.parent.name]
+
+
+def test_reading_reports_progress_and_can_be_stopped_inside_a_batch(bench):
+    prompt, seen, stop = noise(random.Random(3), 1500), [], StopsLate(10**9)
+
+    def report(progress):
+        seen.append(progress.fraction)
+        stop.looks = 20 if len(seen) == 3 else stop.looks
+
+    with pytest.raises(StoppedError):
+        next(bench.warm.generate(replace(bench.request(prompt), folder=None), report, stop))
+    assert 0 == seen[0] < seen[1] < seen[-1] < 1
+    assert 0 < len(bench.warm.track.tokens) < len(prompt)
+    bench.run(prompt, 1)
+
+
+def test_an_engine_failure_keeps_the_text_and_continue_recovers(sample, monkeypatch):
+    whole = generate(sample, EXPLAIN)
+    decode, calls = llama.llama_decode, iter(range(20))
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            llama, "llama_decode", lambda *a: decode(*a) if next(calls, None) is not None else -3
+        )
+        failed = generate(sample, EXPLAIN)
+    assert failed.ending.stop is Stop.ERROR
+    assert failed.ending.cause.startswith("The engine failed")
+    assert texts(failed)[0].startswith("Step one")
+    assert texts(generate(sample, EXPLAIN, failed)) == texts(whole)
