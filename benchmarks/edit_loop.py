@@ -39,6 +39,7 @@ ROWS = {
     "back": "Back to an earlier branch",
     "next turn": "Next turn, read ahead",
     "restart": "Continue after a restart",
+    "stop": "Stop, while a prompt is read",
     "alternatives": "8 alternatives of 64 tokens",
     "regenerate": "256 tokens, of which {came back:.0%} come back",
     "regenerate none": "256 tokens, of which none do",

@@ -115,7 +115,9 @@ class Menus:
             menu.addMenu("Unload when &idle"), _IDLE_MINUTES, idle, models.unload_when_idle
         )
         self._add_switch(menu, "Read &ahead while I type", "reads_ahead")
-        self._add_switch(menu, "&Keep what it has read on disk", "keeps_states")
+        keeps = self._session.preferences.profile.keeps_states
+        entry = add(menu, "&Keep what it has read on disk", lambda: None, checked=keeps)
+        entry.toggled.connect(models.keep_states)
         menu.addSeparator()
         menu.addMenu(window.header.reasoning_menu)
         add(menu, "O&verride the template…", window.override_template)

@@ -27,7 +27,7 @@ from ui.panels import Panels
 from ui.problems import News, Problems, StorageTrouble
 from ui.sidebar.sidebar import Sidebar
 from ui.state.session import Session
-from ui.text_box import local_files
+from ui.text_box import TextBox, local_files
 from ui.theme import Theme
 from ui.transcript.reply_view import ReplyView
 from ui.transcript.transcript import Transcript
@@ -204,7 +204,7 @@ class Window(QMainWindow):
             released.connect(self.composer.focus_message)
         self._panels.sidebar_docked.connect(self.header.chats_button.setHidden)
         chats.unsent_changed.connect(self._expect_request)
-        self.transcript.caret_moved.connect(self._expect_request)
+        self.transcript.caret_moved.connect(self._expect_edit)
         self.session.replies.ended.connect(self._expect_next_turn)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
@@ -233,6 +233,11 @@ class Window(QMainWindow):
 
     def _expect_request(self) -> None:
         self.session.read_ahead.expect(self._next_request)
+
+    def _expect_edit(self) -> None:
+        box = self.focusWidget()
+        if isinstance(box, TextBox) and not box.textCursor().hasSelection():  # That is for copying.
+            self._expect_request()
 
     def _expect_next_turn(self, node: Node) -> None:
         """A reply that was cut off is likelier to be continued, for which nothing needs reading."""

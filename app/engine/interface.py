@@ -1,6 +1,6 @@
 """What the rest of the app asks of an engine."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Container, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -105,6 +105,10 @@ class Engine(Protocol):
 
     def rest(self) -> None:
         """Use an idle moment to make going back to the latest reply quick."""
+        ...
+
+    def keep(self, folders: Container[Path]) -> None:
+        """Before closing: write down what was read for requests with one of these folders."""
         ...
 
     def close(self) -> None: ...

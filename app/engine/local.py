@@ -4,7 +4,8 @@ Each request is a `Stream` on a `Track` of its own. Whichever of them is asked f
 decodes one batch for all, so replies that are consumed in turn share their passes over the weights.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Container, Generator
+from pathlib import Path
 from threading import Event
 
 from app.engine.context import Context, NoRoomError
@@ -12,10 +13,9 @@ from app.engine.interface import Placement, Progress, Request, Sampled
 from app.engine.native import llama
 from app.engine.saved_states import SavedStates
 from app.engine.stream import Stream
-from app.engine.track import Track, decode
+from app.engine.track import Track, decode, tracks_of
 from app.engine.vocabulary import Vocabulary
-
-_MAX_OUTPUTS = 40
+from app.models.footprint import MAX_OUTPUTS
 
 
 class LocalEngine:
@@ -35,7 +35,7 @@ class LocalEngine:
         self.trained_context: int = llama.llama_model_n_ctx_train(model) or context_size
         self.placement = placement
         self.sequences = context.sequences
-        self._tracks = [Track(context, sequence) for sequence in range(self.sequences)]
+        self._tracks = tracks_of(context)
         self.track = self._tracks[0]
         """The one that a request was last started on."""
         self._running: list[Stream] = []
@@ -43,21 +43,22 @@ class LocalEngine:
         self._states = SavedStates(state_key, context.forgets)
 
     def close(self) -> None:
-        try:
-            if self.track.folder:
-                self.rest()
-            self._states.write()
-        finally:
-            self.context.close()
-            llama.llama_model_free(self._model)
+        self.context.close()
+        llama.llama_model_free(self._model)
 
     def rest(self) -> None:
         self._states.save(self.track)
 
+    def keep(self, folders: Container[Path]) -> None:
+        if self.track.folder in folders:
+            self.rest()
+        self._states.write(folders)
+
     def read_ahead(self, request: Request, stop: Event) -> None:
-        if len(request.prompt) < self.context_size:
+        if len(request.prompt) < self.context_size and not stop.is_set():
             stream = Stream(request, self._vocabulary)
-            track = self._sole_track(stream, hurry=False)
+            track = self._sole_track(stream, stop, hurry=False)
+            track.start_on(stream.tokens, request.folder)
             track.read(stream.tokens, stream.first_outputs, lambda _: None, stop, hurry=False)
 
     def generate(
@@ -82,11 +83,12 @@ class LocalEngine:
 
     def _admit(self, stream: Stream, report: Callable[[Progress], None], stop: Event) -> bool:
         if not self._running:
-            track = self._sole_track(stream, hurry=True)
+            track = self._sole_track(stream, stop, hurry=True)
         elif self._crowded or not self._idle_tracks():
             return False
         else:
             track = self._branch_for(stream)
+        track.start_on(stream.tokens, stream.request.folder)
         try:
             logits = track.read(stream.tokens, stream.first_outputs, report, stop)
         except NoRoomError:
@@ -108,13 +110,13 @@ class LocalEngine:
     def _idle_tracks(self) -> list[Track]:
         return [t for t in self._tracks if all(t is not stream.track for stream in self._running)]
 
-    def _sole_track(self, stream: Stream, hurry: bool) -> Track:
+    def _sole_track(self, stream: Stream, stop: Event, hurry: bool) -> Track:
         self.track = max(self._tracks, key=lambda track: track.reusable(stream.tokens))
         for track in self._tracks:
             if track is not self.track and track.tokens:
                 track.clear()
         self._crowded = False
-        self._states.prepare(self.track, stream.tokens, stream.request.folder, hurry)
+        self._states.prepare(self.track, stream.request, stop, hurry)
         return self.track
 
     def _branch_for(self, stream: Stream) -> Track:
@@ -138,7 +140,7 @@ class LocalEngine:
                 track.read(tokens[:-1], 1, report, stop)
             new = tokens[len(track.tokens) :]
             room = min(share - len(new), self.context_size - len(tokens) - 1)
-            guesses.append(guess := stream.guess(min(room, _MAX_OUTPUTS // len(due) - 1)))
+            guesses.append(guess := stream.guess(min(room, MAX_OUTPUTS // len(due) - 1)))
             if guess and self.context.is_recurrent:  # To come back to if the guess is wrong.
                 track.save_checkpoint()
             work.append((track, new + guess, len(guess) + 1))

@@ -1,14 +1,18 @@
 """Whole copies of recent sequences, so that going back to a branch or a chat rereads nothing."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 import psutil
 from rapidfuzz.distance import Prefix
 
 from app.engine import state_files
 from app.engine.context import State
+from app.engine.interface import Request
 from app.engine.track import Checkpoints, Track, reusable
+from app.errors import StoppedError
 
 MAX_BYTES = min(4 << 30, psutil.virtual_memory().total // 8)
 _NEAR = 32
@@ -37,52 +41,60 @@ class SavedStates:
         """The one that was used last is last."""
         self._searched: set[Path] = set()
 
-    def prepare(self, track: Track, wanted: list[int], folder: Path | None, hurry: bool) -> None:
-        """Bring a track as near to the wanted tokens as a saved state can, and keep what it loses.
+    def prepare(self, track: Track, request: Request, stop: Event, hurry: bool) -> None:
+        """Bring a track as near to a prompt as a saved state can, and keep what it loses.
 
-        In a hurry it is saved only if it would lose most of what it has.
+        In a hurry it is saved only if it would lose most of what it has. Otherwise the prompt is
+        a guess, which is given up rather than lose much that cannot be saved.
         """
-        self._search(folder)
-        lost = len(track.tokens) - Prefix.similarity(track.tokens, wanted)
+        wanted, held = request.prompt, len(track.tokens)
+        self._search(request.folder)
+        lost = held - Prefix.similarity(track.tokens, wanted)
         best = max(self._saved, key=lambda saved: self._gain(saved, wanted), default=None)
         if best and self._gain(best, wanted) <= track.reusable(wanted) + _NEAR / 4:
             best = None
-        if lost > max(_NEAR, len(track.tokens) // 2 if hurry else 0):
-            self.save(track)
+        is_kept = lost <= max(_NEAR, held // 2 if hurry else 0) or self.save(track)
+        if stop.is_set() or not (is_kept or hurry or lost < held // 4):
+            raise StoppedError
         if best and (contents := best.contents or self._load(best)):
             track.restore(best.tokens, *contents)
             self._use(best)
-        # Until it is rewound it holds another chat's text, which must not go to this one's folder.
-        track.rewind(Prefix.similarity(track.tokens, wanted))
-        track.folder = folder
 
-    def save(self, track: Track) -> None:
-        tokens = track.tokens
-        if len(tokens) <= _NEAR or any(_covers(saved.tokens, tokens) for saved in self._saved):
-            return
+    def save(self, track: Track) -> bool:
+        """Returns whether what the track holds can now be had again."""
+        new = _Saved(track.tokens[:], list(track.checkpoints), track.folder)
+        if len(new.tokens) <= _NEAR or any(self._covers(saved, new) for saved in self._saved):
+            return True
         if track.state_size() > min(MAX_BYTES, psutil.virtual_memory().available // 2):
-            return
-        for outdated in [saved for saved in self._saved if _covers(tokens, saved.tokens)]:
-            if outdated.folder == track.folder:
-                self._saved.remove(outdated)
-        contents = track.save(), dict(track.checkpoints)
-        self._use(_Saved(tokens[:], list(track.checkpoints), track.folder, contents))
+            return False
+        self._saved = [saved for saved in self._saved if not self._covers(new, saved)]
+        new.contents = track.save(), dict(track.checkpoints)
+        self._use(new)
+        return True
 
-    def write(self) -> None:
+    def write(self, folders: Container[Path]) -> None:
         """Put the latest on disk, for the next time that this model is loaded."""
         room = state_files.MAX_BYTES
         latest = []
         for saved in reversed(self._saved):
-            is_new = saved.file is None and len(saved.tokens) >= _SHORTEST_ON_DISK
-            if is_new and saved.folder and saved.contents and len(saved.contents[0]) <= room:
-                room -= len(saved.contents[0])
-                latest.append((saved.folder, saved.tokens, *saved.contents))
+            is_due = saved.file is None and len(saved.tokens) >= _SHORTEST_ON_DISK
+            if is_due and saved.contents and saved.folder and saved.folder in folders:
+                state, checkpoints = saved.contents[0], state_files.few(saved.contents[1])
+                if (size := sum(map(len, (state, *checkpoints.values())))) <= room:
+                    room -= size
+                    latest.append((saved.folder, saved.tokens, state, checkpoints))
         for folder, tokens, state, checkpoints in reversed(latest):
             state_files.write(folder, self._key, tokens, state, checkpoints)
 
+    def _reusable(self, saved: _Saved, wanted: list[int]) -> int:
+        return reusable(saved.tokens, saved.positions if self._forgets else None, wanted)
+
+    def _covers(self, saved: _Saved, other: _Saved) -> bool:
+        is_near = self._reusable(saved, other.tokens) >= len(other.tokens) - _NEAR
+        return is_near and saved.folder == other.folder
+
     def _gain(self, saved: _Saved, wanted: list[int]) -> float:
-        positions = saved.positions if self._forgets else None
-        return reusable(saved.tokens, positions, wanted) - len(saved.tokens) * _RESTORE_COST
+        return self._reusable(saved, wanted) - len(saved.tokens) * _RESTORE_COST
 
     def _search(self, folder: Path | None) -> None:
         if folder and folder not in self._searched:
@@ -109,7 +121,3 @@ class SavedStates:
         contents = (saved.contents for saved in self._saved if saved.contents)
         states = (each for state, points in contents for each in (state, *points.values()))
         return sum({id(state): len(state) for state in states}.values())
-
-
-def _covers(longer: list[int], shorter: list[int]) -> bool:
-    return bool(Prefix.similarity(longer, shorter) >= len(shorter) - _NEAR)

@@ -17,21 +17,27 @@ from app.engine.context import State
 from app.engine.track import Checkpoints
 
 MAX_BYTES = 2 << 30
-_PER_CHAT, _CHECKPOINTS = 4, 3
+_PER_CHAT, _LAST, _SPREAD = 4, 3, 4
 _SPARE_DISK = 2 << 30
 _UNREADABLE = (OSError, BadZipFile, ValueError, KeyError, EOFError, NotImplementedError)
 
 
+def few(points: Checkpoints) -> Checkpoints:
+    """The last ones, since the next prompt differs near the end, and some for edits before."""
+    positions = list(points)
+    stride = len(positions) // _SPREAD + 1
+    return {at: points[at] for at in sorted({*positions[stride::stride], *positions[-_LAST:]})}
+
+
 def write(folder: Path, key: str, tokens: list[int], state: State, points: Checkpoints) -> None:
-    """The last few checkpoints go along: the next prompt differs from this one near its end."""
     file = folder / f"{key}-{time.time_ns()}.npz"
-    latest = {str(position): points[position] for position in list(points)[-_CHECKPOINTS:]}
+    named = {str(position): checkpoint for position, checkpoint in points.items()}
     with suppress(OSError):
         folder.parent.mkdir(mode=0o700, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
         if shutil.disk_usage(folder).free > len(state) + _SPARE_DISK:
             file.touch(mode=0o600)
-            np.savez(file, allow_pickle=False, tokens=np.array(tokens), state=state, **latest)
+            np.savez(file, allow_pickle=False, tokens=np.array(tokens), state=state, **named)
         _prune(folder, key)
 
 

@@ -52,8 +52,8 @@ class Stream:
     def take(self, logits: list[Logits], guess: list[int]) -> None:
         """`logits` follow its last token, and then each token of the guess."""
         for right, row in enumerate(logits):
-            self.agreed = len(self.tokens)
             sampled = self._sample(row)
+            self.agreed = len(self.tokens) - 1
             if sampled.ends or guess[right : right + 1] != [sampled.token]:
                 break
         if guess:

@@ -34,8 +34,8 @@ def reusable(held: list[int], checkpoints: Iterable[int] | None, wanted: list[in
 
 
 class Track:
-    def __init__(self, context: Context, sequence: int) -> None:
-        self._context, self._sequence = context, sequence
+    def __init__(self, context: Context, sequence: int, family: list["Track"]) -> None:
+        self._context, self._sequence, self._family = context, sequence, family
         self.tokens: list[int] = []
         self.checkpoints: Checkpoints = {}
         self.folder: Path | None = None
@@ -45,6 +45,11 @@ class Track:
 
     def reusable(self, wanted: list[int]) -> int:
         return reusable(self.tokens, self.checkpoints if self._context.forgets else None, wanted)
+
+    def start_on(self, prompt: list[int], folder: Path | None) -> None:
+        """Until it is rewound it may hold another chat's text, which must not go to this folder."""
+        self.rewind(Prefix.similarity(self.tokens, prompt))
+        self.folder = folder
 
     def read(
         self,
@@ -132,6 +137,12 @@ class Track:
         return next(reversed(self.checkpoints), 0)
 
 
+def tracks_of(context: Context) -> list[Track]:
+    tracks: list[Track] = []
+    tracks += [Track(context, sequence, tracks) for sequence in range(context.sequences)]
+    return tracks
+
+
 def decode(
     context: Context, work: list[tuple[Track, list[int], int]], stop: Event
 ) -> list[list[Logits]]:
@@ -146,7 +157,8 @@ def decode(
     except NoRoomError:
         raise
     except BaseException:
-        for track, _, _ in work:
+        # A batch moves the recurrent state of sequences that are not even in it.
+        for track in work[0][0]._family:
             track.rewind(len(track.tokens), damaged=True)
         raise
     for track, tokens, _ in work:

@@ -47,6 +47,7 @@ class Core:
 
     async def unload(self):
         if self.model:
+            await self.thread.call(partial(self.model.engine.keep, {self.folder}))
             await self.thread.call(self.model.engine.close)
 
     def generation(self, history, draft, count=1, budget=None, **options):
@@ -121,6 +122,18 @@ class Core:
         restart = (await self.run(history, lambda: reply))[1]
         return {"paste": paste, "paste, pause": paused, "next turn": next_turn, "restart": restart}
 
+    async def time_stopping(self):
+        waits = []
+        for delay in (0.05, 0.13, 0.21):
+            generation, stop = self.generation(self.history(self.work.length), Reply()), Event()
+            running = self.thread.stream(partial(generation.run, stop=stop), id)
+            await asyncio.sleep(delay)
+            started = time.perf_counter()
+            stop.set()
+            await running
+            waits.append(time.perf_counter() - started)
+        return {"stop": max(waits)}
+
     async def time_alternatives(self):
         await self.load(ALTERNATIVES)
         await self.run(history := self.history(PROMPT), Reply)
@@ -135,7 +148,7 @@ def time_core(work):
     async def run(core):
         await core.load()
         times = await core.time_editing() | await core.time_reading()
-        times |= await core.time_alternatives()
+        times |= await core.time_stopping() | await core.time_alternatives()
         await core.unload()
         return times
 

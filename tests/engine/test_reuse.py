@@ -29,6 +29,7 @@ class Bench:
         self.warm, self.cold = (load(path, context=2048).engine for _ in "ab")
 
     def restart(self, **settings):
+        self.warm.keep({self.folder / chat for chat in "abc"})
         self.warm.close()
         self.warm = load(self.path, context=2048, **settings).engine
 
@@ -172,6 +173,39 @@ def test_editing_going_back_and_restarting_reread_only_a_little(bench):
     assert bench.cost(reply, 1) == 1
     bench.restart()
     assert bench.cost(reply, 1) == 1
+
+
+def test_a_saved_state_does_not_stand_in_for_a_branch_or_a_chat_that_it_cannot_serve(bench):
+    rng = random.Random(6)
+    reply = bench.run(noise(rng, 100), 900)
+    bench.warm.rest()
+    bench.run(reply, 1, "b")
+    bench.restart()
+    assert {file.parent.name for file in bench.folder.glob("*/*")} == {"a", "b"}
+    assert 1 < bench.cost(edited := [*reply[:700], 7], 1) < 300
+    bench.run(noise(rng, 300), 1, "c")
+    assert bench.cost(edited, 1) <= 33
+
+
+def test_reading_ahead_gives_up_rather_than_lose_what_cannot_be_saved(bench, monkeypatch):
+    reply = bench.run(noise(random.Random(7), 600), 2)
+    monkeypatch.setattr(saved_states, "MAX_BYTES", 1)
+    with pytest.raises(StoppedError):
+        bench.warm.read_ahead(bench.request(reply[:50]), Event())
+    assert bench.cost(reply, 1) == 1
+
+
+def test_a_stopped_batch_does_not_hurt_a_sequence_that_was_not_in_it(bench):
+    bench.restart(sequences=3)
+    rng, tracks = random.Random(8), bench.warm._tracks
+    for each in tracks:
+        each.read(noise(rng, 100), 1, ignore, Event())
+    prompt = [*tracks[1].tokens, 7]
+    with pytest.raises(StoppedError):
+        track.decode(
+            bench.warm.context, [(t, noise(rng, 20), 1) for t in tracks[::2]], StopsLate(1)
+        )
+    bench.run(prompt, 1)
 
 
 def test_what_was_read_ahead_is_not_read_again(bench):

@@ -79,3 +79,11 @@ def test_a_chat_is_not_read_again_after_a_restart_and_its_state_goes_with_it(app
     app.menu("Delete")
     app.restart()
     assert list(home.glob("states/*")) == []
+
+
+@pytest.mark.parametrize("action", ["Keep what it has read on disk", "Delete"])
+def test_no_state_is_written_once_it_is_unwanted(app, home, action):
+    app.send(EXPLAIN)
+    app.menu(action)
+    app.menu("Unload")
+    assert list(home.glob("states/*")) == []

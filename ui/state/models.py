@@ -19,8 +19,10 @@ from app.engine.worker import Worker
 from app.errors import NoModelError, StoppedError
 from app.model import Model
 from app.settings import Group
+from app.store import states
 from app.store.profile import name_of, path_of
 from ui.state.preferences import Preferences
+from ui.state.shelf import Shelf
 from ui.state.storage import Storage
 from ui.state.tasks import Tasks
 
@@ -44,9 +46,12 @@ class Models(QObject):
     withheld = Signal(Path)
     """The last model was not loaded at the start, because it may have caused a crash."""
 
-    def __init__(self, preferences: Preferences, storage: Storage, tasks: Tasks) -> None:
+    def __init__(
+        self, preferences: Preferences, storage: Storage, shelf: Shelf, tasks: Tasks
+    ) -> None:
         super().__init__()
         self._preferences, self._storage, self._tasks = preferences, storage, tasks
+        self._shelf = shelf
         self.engine_thread = Worker("engine")
         self.prompt_thread = Worker("prompts")
         """Opens files, renders and tokenises, so that none of it waits for the engine."""
@@ -112,6 +117,11 @@ class Models(QObject):
     def open_withheld(self) -> None:
         if self._withheld:
             self.open(self._withheld)
+
+    def keep_states(self, keeps: bool) -> None:
+        self._preferences.remember(keeps_states=keeps)
+        if not keeps:
+            self.engine_thread.submit(partial(states.keep_only, self._storage.folder, ()))
 
     def enlarge_context(self, needed: int = 0) -> None:
         if size := self.larger_context(needed):
@@ -238,7 +248,14 @@ class Models(QObject):
     async def _unload(self) -> None:
         loaded, self.model, self._in_memory = self.model, None, None
         if loaded:
-            await self.engine_thread.call(loaded.engine.close)
+            try:
+                await self.engine_thread.call(partial(loaded.engine.keep, self._kept_folders()))
+            finally:
+                await self.engine_thread.call(loaded.engine.close)
+
+    def _kept_folders(self) -> set[Path]:
+        chats = self._shelf.entries if self._preferences.profile.keeps_states else ()
+        return {states.folder_of(self._storage.folder, chat) for chat in chats}
 
     def _follow_settings(self) -> None:
         if self._wanted() != self._requested:

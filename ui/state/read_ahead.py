@@ -42,9 +42,10 @@ class ReadAhead(QObject):
         self._models, self._replies, self._preferences = models, replies, preferences
         self._intent: Intent | None = None
         self._readings: list[_Reading] = []
+        self._is_unsaved = False
         self._starting = Deferred(tasks, _PAUSE_MILLISECONDS, self._start)
         models.claimed.connect(self._give_way)
-        replies.ended.connect(lambda _: self._starting.after_pause())
+        replies.ended.connect(self._notice_end)
 
     @property
     def caught_up(self) -> bool:
@@ -52,6 +53,10 @@ class ReadAhead(QObject):
 
     def expect(self, intent: Intent) -> None:
         self._intent = intent
+        self._starting.after_pause()
+
+    def _notice_end(self) -> None:
+        self._is_unsaved = True
         self._starting.after_pause()
 
     def _give_way(self) -> None:
@@ -63,7 +68,9 @@ class ReadAhead(QObject):
         models, model, intent = self._models, self._models.model, self._intent
         if model is None or models.busy:
             return
-        models.engine_thread.submit(model.engine.rest)
+        if self._is_unsaved:
+            self._is_unsaved = False
+            models.engine_thread.submit(model.engine.rest)
         if intent is None or not self._preferences.profile.reads_ahead:
             return
         with suppress(UserError):  # Send says what is wrong.

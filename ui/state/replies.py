@@ -67,8 +67,7 @@ class Replies(QObject):
         return chat in self._waiting
 
     def options(self, chat: Chat) -> Options:
-        keeps = self._preferences.profile.keeps_states
-        folder = states.folder_of(self._storage.folder, chat.id) if keeps else None
+        folder = states.folder_of(self._storage.folder, chat.id)
         return Options(open=opening.fitted, alternatives=self.alternatives, folder=folder)
 
     def start(self, job: Job, interrupt: bool = True) -> None:
