@@ -78,7 +78,7 @@ class Header(QFrame):
         name = file.name if file else "Choose a model"
         if file and model and file.quantisation.lower() not in name.lower():
             name += f"  {file.quantisation}"
-        room = round((220 if self._room >= _WIDE else 100) * self._preferences.profile.zoom)
+        room = round((220 if self._room >= _ROOMY else 100) * self._preferences.profile.zoom)
         name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, room)
         self.model_button.setText(f"{literal(name)} ▾")
 

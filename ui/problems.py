@@ -118,12 +118,16 @@ class News(Banner):
         session.shelf.undeleted.connect(self._clear)
         session.shelf.reported.connect(self._show)
         session.exchange.reported.connect(self._show)
+        session.exchange.began.connect(self._show_work)
 
     def _show(self, notice: Notice | None) -> None:
-        is_passing = notice is not None and not notice.headline.endswith("…")
-        self._timer.start() if is_passing else self._timer.stop()
+        self._timer.start()
         self._undo.hide()
         self.show_notice(notice, "news")
+
+    def _show_work(self, work: str) -> None:
+        self._show(Notice(work))
+        self._timer.stop()
 
     def _clear(self) -> None:
         self._show(None)

@@ -1,6 +1,5 @@
 """The main window: puts the parts together. Those that start closed are made on first use."""
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +13,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.chat.reply import Reply, Stop
-from app.chat.tree import Chat, History, Node
 from app.models.names import is_gguf
 from ui import dialogs
 from ui.composer import Composer
@@ -23,13 +20,13 @@ from ui.find_bar import FindBar
 from ui.header import Header
 from ui.library.strip import DownloadStrip
 from ui.menus import Menus
+from ui.next_request import NextRequest
 from ui.panels import Panels
 from ui.problems import News, Problems, StorageTrouble
 from ui.sidebar.sidebar import Sidebar
 from ui.state.session import Session
-from ui.text_box import TextBox, local_files
+from ui.text_box import local_files
 from ui.theme import Theme
-from ui.transcript.reply_view import ReplyView
 from ui.transcript.transcript import Transcript
 from ui.welcome import SamplePrompts, Welcome
 from ui.widgets import column
@@ -68,6 +65,7 @@ class Window(QMainWindow):
         self.download_strip.give_way_to(self.welcome.recommendation)
         self.composer = Composer(session)
         self.sample_prompts = SamplePrompts(session.models, self.composer.send_text)
+        self._next_request = NextRequest(session, self.transcript, self.composer)
         self._inspector: Inspector | None = None
         self._is_painted = False
         self._may_lose_text = False
@@ -87,7 +85,7 @@ class Window(QMainWindow):
         if self._inspector is None:
             from ui.inspector.inspector import Inspector
 
-            self._inspector = Inspector(self.session, self._next_request)
+            self._inspector = Inspector(self.session, self._next_request.now)
             self._panels.add_inspector(self._inspector)
         return self._inspector
 
@@ -203,9 +201,6 @@ class Window(QMainWindow):
         for released in (self.transcript.released, self.find_bar.released, self.sidebar.released):
             released.connect(self.composer.focus_message)
         self._panels.sidebar_docked.connect(self.header.chats_button.setHidden)
-        chats.unsent_changed.connect(self._expect_request)
-        self.transcript.caret_moved.connect(self._expect_edit)
-        self.session.replies.ended.connect(self._expect_next_turn)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._notice_focus)
@@ -230,36 +225,6 @@ class Window(QMainWindow):
     def _notice_focus(self, _: QWidget | None, focus: QWidget | None) -> None:
         if focus and focus.window() is self and not self.sidebar.isAncestorOf(focus):
             self._panels.put_sidebar_away()
-
-    def _expect_request(self) -> None:
-        self.session.read_ahead.expect(self._next_request)
-
-    def _expect_edit(self) -> None:
-        box = self.focusWidget()
-        if isinstance(box, TextBox) and not box.textCursor().hasSelection():  # That is for copying.
-            self._expect_request()
-
-    def _expect_next_turn(self, node: Node) -> None:
-        """A reply that was cut off is likelier to be continued, for which nothing needs reading."""
-        is_whole = node.reply.ending is not None and node.reply.ending.stop is Stop.END
-        chat = self.session.chats.current
-        if node.edit or (node is chat.last and (is_whole or chat.unsent.has_text)):
-            self._expect_request()
-
-    def _next_request(self) -> tuple[Chat, History, Reply]:
-        """What Continue from here would send if a reply has the caret or an edit, or else Send."""
-        chat, focused = self.session.chats.current, self.transcript.focused_view
-        for view in (focused, *self.transcript.views):
-            if (
-                isinstance(view, ReplyView)
-                and view.node.parent
-                and (view is focused or view.editing)
-            ):
-                return chat, chat.history(view.node.parent), view.continuation()
-        if focused and focused.node.parent and focused.node.edit:
-            message = replace(focused.node.message, text=focused.node.edit[0])
-            return chat, chat.history(focused.node.parent, message), Reply()
-        return chat, chat.history(chat.last, chat.unsent.message), self.composer.prefill().draft()
 
 
 def _scheme(theme: str) -> Qt.ColorScheme:

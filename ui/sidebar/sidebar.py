@@ -80,7 +80,10 @@ class Sidebar(QFrame):
         if key in (Qt.Key.Key_Up, Qt.Key.Key_Down):
             self.step(1 if key == Qt.Key.Key_Down else -1)
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._open(current) if current.isValid() else self.step(1)
+            if current.isValid():
+                self._open(current)
+            else:
+                self.step(1)
             self.released.emit()
         elif key == Qt.Key.Key_Escape and self.field.text():
             self.field.clear()

@@ -21,6 +21,7 @@ _BATCH = 50
 
 
 class Exchange(QObject):
+    began = Signal(str)
     reported = Signal(object)
     """With a `Notice`, or None after a failure."""
 
@@ -39,7 +40,7 @@ class Exchange(QObject):
         self._tasks.start(self._export_all(path, format))
 
     async def _import(self, paths: list[Path]) -> None:
-        self.reported.emit(Notice("Importing…"))
+        self.began.emit("Importing…")
         absorbed = Absorbed()
         try:
             chats, skipped = await asyncio.to_thread(_read, paths)
@@ -66,7 +67,7 @@ class Exchange(QObject):
                 _write(path, export((store.load(entry.id) for entry in entries), format))
             return len(entries)
 
-        self.reported.emit(Notice("Exporting…"))
+        self.began.emit("Exporting…")
         try:
             if not await self._storage.written():
                 raise UserError("Some chats have not been saved yet. Export those one at a time.")

@@ -151,7 +151,9 @@ class Models(QObject):
 
         It waits for a model that is loading, but interrupts a reply.
         """
-        self.claimed.emit() if self.loading else self.stop()
+        self.claimed.emit()
+        if not self.loading:
+            self.stop()
         async with self._opening:
             pass
         with self._working(self.file.path if self.file else None) as stop:

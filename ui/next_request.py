@@ -1,0 +1,53 @@
+"""Works out from the caret what the user would send next, and when that is worth reading ahead."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QObject
+
+from app.chat.reply import Reply, Stop
+from app.chat.tree import Chat, History, Node
+from ui.composer import Composer
+from ui.state.session import Session
+from ui.text_box import TextBox
+from ui.transcript.reply_view import ReplyView
+from ui.transcript.transcript import Transcript
+
+
+class NextRequest(QObject):
+    def __init__(self, session: Session, transcript: Transcript, composer: Composer) -> None:
+        super().__init__(transcript)
+        self._session, self._transcript, self._composer = session, transcript, composer
+        session.chats.unsent_changed.connect(self._expect)
+        session.replies.ended.connect(self._notice_end)
+        transcript.caret_moved.connect(self._notice_caret)
+
+    def now(self) -> tuple[Chat, History, Reply]:
+        """What Continue from here would send if a reply has the caret or an edit, or else Send."""
+        chat, focused = self._session.chats.current, self._transcript.focused_view
+        if (
+            focused
+            and focused.node.parent
+            and not isinstance(focused, ReplyView)
+            and focused.node.edit
+        ):
+            message = replace(focused.node.message, text=focused.node.edit[0])
+            return chat, chat.history(focused.node.parent, message), Reply()
+        for view in (focused, *(view for view in self._transcript.views if view.node.edit)):
+            if isinstance(view, ReplyView) and view.node.parent:
+                return chat, chat.history(view.node.parent), view.continuation()
+        return chat, chat.history(chat.last, chat.unsent.message), self._composer.prefill().draft()
+
+    def _expect(self) -> None:
+        self._session.read_ahead.expect(self.now)
+
+    def _notice_caret(self) -> None:
+        box = self._transcript.focusWidget()
+        if isinstance(box, TextBox) and not box.textCursor().hasSelection():  # That is for copying.
+            self._expect()
+
+    def _notice_end(self, node: Node) -> None:
+        """A reply that was cut off is likelier to be continued, for which nothing needs reading."""
+        is_whole = node.reply.ending is not None and node.reply.ending.stop is Stop.END
+        chat = self._session.chats.current
+        if node.edit or (node is chat.last and (is_whole or chat.unsent.has_text)):
+            self._expect()
