@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -6,7 +7,9 @@ from app.engine import nvidia
 
 
 @pytest.fixture
-def stand_in_driver(monkeypatch, nvml):
+def stand_in_driver(monkeypatch, compile_library):
+    """Under the real name it would stay loaded, and be the driver for every later test."""
+    nvml = compile_library("libstand-in.so", Path(__file__).with_name("nvml.c").read_text())
     monkeypatch.setattr(nvidia, "_nvml_locations", lambda: ["absent.so", str(nvml)])
 
 
