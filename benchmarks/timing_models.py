@@ -55,7 +55,7 @@ KINDS = {"hybrid": _hybrid, "sliding": _sliding}
 
 
 def make(kind, folder, scale=1):
-    """About 350 MB at scale 1, and 7 GB at scale 8. A file that is there is used again."""
+    """About 350 MB at scale 1, and 5 to 12 GB at 8. A file that is there is used again."""
     path = Path(folder, f"timing-{kind}{f'-x{scale}' * (scale != 1)}.gguf")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
