@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -110,7 +111,9 @@ def time_window(work):
     async def run():
         return await User(work).time_all()
 
-    application = QApplication.instance() or QApplication([])
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    application = QApplication([])
     with tempfile.TemporaryDirectory() as home, qasync.QEventLoop(application) as loop:
         os.environ["MIDTHOUGHT_HOME"] = home
         return loop.run_until_complete(run())
