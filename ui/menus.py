@@ -115,9 +115,8 @@ class Menus:
             menu.addMenu("Unload when &idle"), _IDLE_MINUTES, idle, models.unload_when_idle
         )
         self._add_switch(menu, "Read &ahead while I type", "reads_ahead")
-        keeps = self._session.preferences.profile.keeps_states
-        entry = add(menu, "&Keep what it has read on disk", lambda: None, checked=keeps)
-        entry.toggled.connect(models.keep_states)
+        keeping = self._add_switch(menu, "&Keep what it has read on disk", "keeps_states")
+        keeping.toggled.connect(models.remove_unwanted_states)
         menu.addSeparator()
         menu.addMenu(window.header.reasoning_menu)
         add(menu, "O&verride the template…", window.override_template)
@@ -159,10 +158,11 @@ class Menus:
         menu.addSeparator()
         _add_choices(menu, _THEMES, self._session.preferences.profile.theme, window.choose_theme)
 
-    def _add_switch(self, menu: QMenu, text: str, field: str) -> None:
+    def _add_switch(self, menu: QMenu, text: str, field: str) -> QAction:
         preferences = self._session.preferences
         entry = add(menu, text, lambda: None, checked=getattr(preferences.profile, field))
         entry.toggled.connect(lambda on: preferences.remember(**{field: on}))
+        return entry
 
     def _list_recent(self, menu: QMenu) -> None:
         for entry in self._recent:

@@ -87,3 +87,11 @@ def test_no_state_is_written_once_it_is_unwanted(app, home, action):
     app.menu(action)
     app.menu("Unload")
     assert list(home.glob("states/*")) == []
+
+
+def test_switching_states_off_removes_those_on_disk(app, home):
+    app.send(EXPLAIN)
+    app.menu("Unload")
+    assert list(home.glob("states/*/*"))
+    app.menu("Keep what it has read on disk")
+    app.until(lambda: not list(home.glob("states/*")))

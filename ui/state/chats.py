@@ -70,8 +70,8 @@ class Chats(QObject):
     def show_node(self, node: Node) -> None:
         """Switch to the branch that it is on."""
         forks = [(n.parent, n) for n in node.ancestry() if n.parent and n.parent.chosen is not n]
-        for fork, child in forks:
-            fork.chosen = child
+        for _, child in forks:
+            child.choose()
         if forks:
             self._shelf.save(self.current, *(NodeRow(self.current, fork) for fork, _ in forks))
             self.path_changed.emit()

@@ -118,9 +118,8 @@ class Models(QObject):
         if self._withheld:
             self.open(self._withheld)
 
-    def keep_states(self, keeps: bool) -> None:
-        self._preferences.remember(keeps_states=keeps)
-        if not keeps:
+    def remove_unwanted_states(self) -> None:
+        if not self._preferences.profile.keeps_states:
             self.engine_thread.submit(partial(states.keep_only, self._storage.folder, ()))
 
     def enlarge_context(self, needed: int = 0) -> None:
