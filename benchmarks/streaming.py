@@ -109,7 +109,7 @@ async def run(options):
     session = Session()
     window = Window(session)
     window.show()
-    session.start(resources.SAMPLE_THINK)
+    window.start(resources.SAMPLE_THINK)
     await idle(session)
     session.preferences.set(max_tokens=options.tokens + 1)
     await idle(session)

@@ -69,23 +69,20 @@ application.exec()
 TEXT_BOX = BARE.replace("# MORE", "window.setCentralWidget(QTextEdit('Text'))")
 OURS = """
 import gc, os
-from ui.main import main
-gc.disable()  # As main does before it imports the window.
-from PySide6.QtCore import QCoreApplication, QEvent, QObject
+from ui.main import import_toolkit, main
+gc.disable()  # As main does, before it imports the window.
+import_toolkit()
+from PySide6.QtCore import QCoreApplication, QEvent
 from ui.window import Window
-class Watcher(QObject):
-    def eventFilter(self, chats, event):
-        if event.type() is QEvent.Type.Paint and self.parent().sidebar.listing.lines:
-            QCoreApplication.postEvent(self, QEvent(QEvent.Type.User))
-        return False
-    def customEvent(self, event):
-        print(flush=True)
-        if not os.environ.get("STAY"):
-            os._exit(0)
-def show(window, show=Window.show):
-    window.sidebar.list.viewport().installEventFilter(Watcher(window))
-    show(window)
-Window.show = show
+def paintEvent(window, event, paint=Window.paintEvent):
+    assert window.sidebar.listing.lines and window.composer.message.isVisible()
+    QCoreApplication.postEvent(window, QEvent(QEvent.Type.User))
+    paint(window, event)
+def customEvent(window, event):
+    print(flush=True)
+    if not os.environ.get("STAY"):
+        os._exit(0)
+Window.paintEvent, Window.customEvent = paintEvent, customEvent
 main()
 """
 
@@ -174,7 +171,7 @@ def measure_in_window() -> None:
         session = Session()
         window, shelf = Window(session), session.shelf
         window.show()
-        session.start()
+        window.start()
         await asyncio.sleep(2)
         opening: dict[str, list[float]] = {"0": [], "1": []}
         for _, (chat, times) in product(range(RUNS), opening.items()):

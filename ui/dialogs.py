@@ -1,17 +1,14 @@
-"""Small dialogs. None blocks: `exec` would strand the coroutines that are under way."""
+"""Small dialogs. None blocks: `exec` would strand the coroutines that are under way.
+
+Their classes are looked up late, since PySide builds each on first use.
+"""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from PySide6 import QtWidgets
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import (
-    QDialog,
-    QFileDialog,
-    QInputDialog,
-    QMessageBox,
-    QPlainTextEdit,
-    QWidget,
-)
+from PySide6.QtWidgets import QDialog, QWidget
 
 from app.exchange.writing import Format
 from ui.widgets import column
@@ -20,7 +17,7 @@ _UNSAFE_IN_NAMES = str.maketrans(dict.fromkeys('<>:"/\\|?*.', " "))
 
 
 def ask_name(parent: QWidget, title: str, name: str, take: Callable[[str], None]) -> None:
-    dialog = QInputDialog(parent)
+    dialog = QtWidgets.QInputDialog(parent)
     dialog.setWindowTitle(title)
     dialog.setLabelText("&Name")
     dialog.setTextValue(name)
@@ -32,8 +29,10 @@ def ask_name(parent: QWidget, title: str, name: str, take: Callable[[str], None]
 def choose_files(
     parent: QWidget, title: str, kinds: str, take: Callable[[list[Path]], None], folder: str = ""
 ) -> None:
-    dialog = QFileDialog(parent, title, folder, f"{kinds};;All files (*)".removeprefix(";;"))
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    dialog = QtWidgets.QFileDialog(
+        parent, title, folder, f"{kinds};;All files (*)".removeprefix(";;")
+    )
+    dialog.setFileMode(QtWidgets.QFileDialog.FileMode.ExistingFiles)
     dialog.filesSelected.connect(lambda names: take([Path(name) for name in names]))
     _open(dialog)
 
@@ -43,15 +42,17 @@ def choose_export(
 ) -> None:
     name = " ".join(name[:60].translate(_UNSAFE_IN_NAMES).split()) or "Chat"
     suggestion = str(Path.home() / f"{name}{format.suffix}")
-    dialog = QFileDialog(parent, "Export", suggestion, f"{format.label} (*{format.suffix})")
-    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog = QtWidgets.QFileDialog(
+        parent, "Export", suggestion, f"{format.label} (*{format.suffix})"
+    )
+    dialog.setAcceptMode(QtWidgets.QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(format.suffix)
     dialog.fileSelected.connect(lambda chosen: take(Path(chosen), format))
     _open(dialog)
 
 
 def show_text(parent: QWidget, title: str, text: str) -> None:
-    dialog, view = QDialog(parent), QPlainTextEdit(text, readOnly=True)
+    dialog, view = QDialog(parent), QtWidgets.QPlainTextEdit(text, readOnly=True)
     view.setAccessibleName(title)
     dialog.setWindowTitle(title)
     dialog.setLayout(column(view, margins=(10, 10, 10, 10)))
@@ -61,13 +62,13 @@ def show_text(parent: QWidget, title: str, text: str) -> None:
 
 def ask(
     parent: QWidget | None, text: str, way_out: str, choices: Mapping[str, Callable[[], object]]
-) -> QMessageBox:
+) -> QDialog:
     """`way_out` is the button that does nothing. Esc presses it, and so does Enter."""
-    box = QMessageBox(parent, text=text, textFormat=Qt.TextFormat.PlainText)
+    box = QtWidgets.QMessageBox(parent, text=text, textFormat=Qt.TextFormat.PlainText)
     box.setWindowTitle("Midthought")
     for choice, action in choices.items():
-        box.addButton(choice, QMessageBox.ButtonRole.AcceptRole).clicked.connect(action)
-    box.setDefaultButton(box.addButton(way_out, QMessageBox.ButtonRole.RejectRole))
+        box.addButton(choice, QtWidgets.QMessageBox.ButtonRole.AcceptRole).clicked.connect(action)
+    box.setDefaultButton(box.addButton(way_out, QtWidgets.QMessageBox.ButtonRole.RejectRole))
     _open(box)
     return box
 

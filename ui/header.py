@@ -46,11 +46,11 @@ class Header(QFrame):
         self.meter.setAccessibleName("Context in use")
         self.left_out = button("", show_left_out, "caution")
         self.left_out.setToolTip("Show where the model's view of the chat starts")
-        settings = button("Settings", toggle_settings)
+        self.settings_button = button("Settings", toggle_settings)
         self.setLayout(
             row(
                 *(self.chats_button, self.model_button, self.device, self.progress, self.context),
-                *(self.meter, self.left_out, self._reasoning, settings),
+                *(self.meter, self.left_out, self._reasoning, self.settings_button),
                 spacing=10,
                 margins=(18, 9, 18, 9),
             )

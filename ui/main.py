@@ -9,6 +9,8 @@ import signal
 import sys
 from pathlib import Path
 
+from ui.imports import import_toolkit
+
 
 def main() -> int:
     if getattr(sys, "frozen", False):
@@ -20,6 +22,7 @@ def main() -> int:
     options = parser.parse_args()
 
     gc.disable()  # The session's `Collector` takes over.
+    import_toolkit()
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
@@ -38,14 +41,14 @@ def main() -> int:
         closed = asyncio.Event()
         window.closed.connect(closed.set)
         window.appeared.connect(lambda: application.setWindowIcon(QIcon(str(resources.ICON))))
-        window.appeared.connect(lambda: session.start(options.model))
+        window.appeared.connect(lambda: window.start(options.model))
         window.show()
         await closed.wait()
         await session.close()
         return 0
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for a Qt event.
-    application = QApplication(sys.argv[:1])
+    application = QApplication([sys.argv[0], "-style", "Fusion"])  # Quicker than `setStyle`.
     application.setApplicationName("Midthought")
     # The loop has to outlive the window, to stop the engine in good order.
     application.setQuitOnLastWindowClosed(False)

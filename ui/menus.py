@@ -134,7 +134,7 @@ class Menus:
         add(menu, "Previous chat", partial(window.sidebar.step, -1), "Ctrl+PgUp; Ctrl+Shift+Tab")
         add(menu, "Next chat", partial(window.sidebar.step, 1), "Ctrl+PgDown; Ctrl+Tab")
         menu.addSeparator()
-        add(menu, "&Find in chat", window.find_bar.open, "Ctrl+F")
+        add(menu, "&Find in chat", lambda: window.strips.find_bar.open(), "Ctrl+F")
         add(menu, "Previous match", partial(self._session.finder.step, -1), "Shift+F3")
         add(menu, "Next match", partial(self._session.finder.step, 1), "F3")
         menu.addSeparator()

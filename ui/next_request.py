@@ -1,7 +1,5 @@
 """Works out from the caret what the user would send next, and when that is worth reading ahead."""
 
-from dataclasses import replace
-
 from PySide6.QtCore import QObject
 
 from app.chat.reply import Reply, Stop
@@ -9,7 +7,6 @@ from app.chat.tree import Chat, History, Node
 from ui.composer import Composer
 from ui.state.session import Session
 from ui.text_box import TextBox
-from ui.transcript.reply_view import ReplyView
 from ui.transcript.transcript import Transcript
 
 
@@ -24,17 +21,9 @@ class NextRequest(QObject):
     def now(self) -> tuple[Chat, History, Reply]:
         """What Continue from here would send if a reply has the caret or an edit, or else Send."""
         chat, focused = self._session.chats.current, self._transcript.focused_view
-        if (
-            focused
-            and focused.node.parent
-            and not isinstance(focused, ReplyView)
-            and focused.node.edit
-        ):
-            message = replace(focused.node.message, text=focused.node.edit[0])
-            return chat, chat.history(focused.node.parent, message), Reply()
         for view in (focused, *(view for view in self._transcript.views if view.node.edit)):
-            if isinstance(view, ReplyView) and view.node.parent:
-                return chat, chat.history(view.node.parent), view.continuation()
+            if view and view.node.parent and (sent := view.continuation()):
+                return chat, chat.history(view.node.parent, *sent[0]), sent[1]
         return chat, chat.history(chat.last, chat.unsent.message), self._composer.prefill().draft()
 
     def _expect(self) -> None:

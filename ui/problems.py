@@ -95,6 +95,7 @@ class StorageTrouble(Banner):
         super().__init__(restore)
         self._storage, self._restore = session.storage, restore
         self._storage.trouble_changed.connect(self._refresh)
+        self._refresh()
 
     def _refresh(self) -> None:
         trouble = self._storage.trouble

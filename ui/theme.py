@@ -90,7 +90,6 @@ class Theme(QObject):
         self._chosen = scheme
         self.zoom = _within_limits(zoom)
         self._applied: tuple[bool, float] | None = None
-        QApplication.setStyle("Fusion")
         self.choose(scheme)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
 

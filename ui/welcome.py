@@ -1,16 +1,19 @@
 """What an empty chat shows, and the prompts that the sample model knows."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFrame, QLabel
 
 import resources
-from ui.library.recommendation import Recommendation
 from ui.state.models import Models
 from ui.state.session import Session
 from ui.widgets import STRETCH, button, column, label, panel, row
+
+if TYPE_CHECKING:
+    from ui.library.recommendation import Recommendation
 
 
 class Welcome(QFrame):
@@ -18,39 +21,39 @@ class Welcome(QFrame):
         self, session: Session, choose_file: Callable[[], None], browse: Callable[[], None]
     ) -> None:
         super().__init__()
-        self._models = models = session.models
-        self.recommendation = Recommendation(session.library, models.open, browse)
-        title = label("Midthought", "title")
-        pitch = label(
+        self._session, self._choose_file, self._browse = session, choose_file, browse
+        pitch = (
             "Start a model's reasoning or its answer yourself. "
-            "Or stop it mid-thought, change a word, and let it go on.",
-            "lead",
-            wrap=True,
+            "Or stop it mid-thought, change a word, and let it go on."
         )
-        about_sample = label(
-            "The sample is a tiny demonstration, not an assistant. It knows four prompts.",
-            "muted",
-            wrap=True,
+        self._layout = column(
+            *(STRETCH, _centred("Midthought", "title"), _centred(pitch, "lead"), STRETCH),
+            margins=(40, 0, 40, 0),
         )
-        for text in (title, pitch, about_sample):
-            text.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        choices = row(
-            STRETCH,
-            button("Open a GGUF…", choose_file),
-            button("Try the sample", partial(models.open, resources.SAMPLE_THINK)),
-            STRETCH,
-        )
-        ways = self.recommendation, choices, about_sample
-        self._choices = panel(column(*ways, spacing=12, margins=(0, 10, 0, 0)))
-        self._choices.setHidden(bool(session.preferences.profile.model))  # It is about to load.
-        self.setLayout(
-            column(STRETCH, title, pitch, self._choices, STRETCH, margins=(40, 0, 40, 0))
-        )
-        models.changed.connect(self._refresh)
-        models.withheld.connect(self._refresh)
+        self.setLayout(self._layout)
+        if not session.preferences.profile.model:  # Otherwise one is about to load.
+            self._refresh()
+        session.models.changed.connect(self._refresh)
+        session.models.withheld.connect(self._refresh)
+
+    @cached_property
+    def recommendation(self) -> "Recommendation":
+        from ui.library.recommendation import Recommendation
+
+        card = Recommendation(self._session.library, self._session.models.open, self._browse)
+        sample = partial(self._session.models.open, resources.SAMPLE_THINK)
+        others = button("Open a GGUF…", self._choose_file), button("Try the sample", sample)
+        about = "The sample is a tiny demonstration, not an assistant. It knows four prompts."
+        ways = card, row(STRETCH, *others, STRETCH), _centred(about, "muted")
+        self._layout.insertWidget(3, choices := panel(column(*ways, spacing=12)))
+        choices.setContentsMargins(0, 10, 0, 0)
+        choices.hide()
+        return card
 
     def _refresh(self) -> None:
-        self._choices.setVisible(self._models.model is None and not self._models.loading)
+        models = self._session.models
+        if choices := self.recommendation.parentWidget():
+            choices.setVisible(models.model is None and not models.loading)
 
 
 class SamplePrompts(QFrame):
@@ -67,3 +70,9 @@ class SamplePrompts(QFrame):
 
     def _refresh(self) -> None:
         self.setVisible(self._models.is_sample)
+
+
+def _centred(text: str, role: str) -> QLabel:
+    widget = label(text, role, wrap=True)
+    widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    return widget

@@ -1,7 +1,7 @@
 """Small builders that keep layouts readable. A `role` is what the style sheet selects on."""
 
 from collections.abc import Callable
-from html import escape
+from itertools import pairwise
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
@@ -32,6 +32,8 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 def tooltip(text: str) -> str:
     """A tool tip has no plain mode."""
+    from html import escape
+
     return f"<qt>{escape(text)}</qt>"
 
 
@@ -111,9 +113,22 @@ def set_role(widget: QWidget, role: str) -> None:
     if widget.property("role") != role:
         widget.setProperty("role", role)
         for styled in (widget, *widget.findChildren(QWidget)):
-            styled.style().unpolish(styled)
-            styled.style().polish(styled)
+            if styled.testAttribute(Qt.WidgetAttribute.WA_WState_Polished):
+                styled.style().unpolish(styled)
+                styled.style().polish(styled)
         widget.update()
+
+
+def chain_tabs(after: QWidget, *containers: QWidget) -> None:
+    """Left alone, Tab would visit widgets in the order in which they were made."""
+    stops = [
+        stop
+        for container in containers
+        for stop in container.findChildren(QWidget)
+        if stop.focusPolicy() & Qt.FocusPolicy.TabFocus and stop.focusProxy() is None
+    ]
+    for first, second in pairwise([after, *stops]):
+        QWidget.setTabOrder(first, second)
 
 
 def _filled(

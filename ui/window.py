@@ -16,20 +16,17 @@ from PySide6.QtWidgets import (
 from app.models.names import is_gguf
 from ui import dialogs
 from ui.composer import Composer
-from ui.find_bar import FindBar
 from ui.header import Header
-from ui.library.strip import DownloadStrip
 from ui.menus import Menus
 from ui.next_request import NextRequest
 from ui.panels import Panels
-from ui.problems import News, Problems, StorageTrouble
 from ui.sidebar.sidebar import Sidebar
 from ui.state.session import Session
 from ui.text_box import local_files
 from ui.theme import Theme
 from ui.transcript.transcript import Transcript
 from ui.welcome import SamplePrompts, Welcome
-from ui.widgets import column
+from ui.widgets import chain_tabs, column
 
 if TYPE_CHECKING:
     from ui.inspector.inspector import Inspector
@@ -55,16 +52,8 @@ class Window(QMainWindow):
         self.header = Header(
             session, self.toggle_sidebar, self.toggle_settings, self.transcript.go_to_horizon
         )
-        self.find_bar = FindBar(session.finder, lambda: self.transcript.top_turn)
-        self.storage_trouble, self.news = StorageTrouble(session), News(session)
-        self.problems = Problems(
-            session, self.override_template, self.browse_models, self.transcript.show_turn
-        )
         self.welcome = Welcome(session, self.choose_model, self.browse_models)
-        self.download_strip = DownloadStrip(session.library.downloads, session.models.open)
-        self.download_strip.give_way_to(self.welcome.recommendation)
         self.composer = Composer(session)
-        self.sample_prompts = SamplePrompts(session.models, self.composer.send_text)
         self._next_request = NextRequest(session, self.transcript, self.composer)
         self._inspector: Inspector | None = None
         self._is_painted = False
@@ -80,6 +69,17 @@ class Window(QMainWindow):
         self._panels.fit()
         self.composer.focus_message()
 
+    def start(self, model: Path | None = None) -> None:
+        """Add what starts hidden, and bring back what was open. The window is usable before."""
+        from ui.strips import Strips
+
+        self.strips = Strips(self)
+        prompts = SamplePrompts(self.session.models, self.composer.send_text)
+        self._chat.insertWidget(1, self.strips)
+        self._bottom.insertWidget(0, prompts)
+        chain_tabs(self.header.settings_button, self.strips, self.welcome, prompts)
+        self.session.start(model)
+
     @property
     def inspector(self) -> "Inspector":
         if self._inspector is None:
@@ -94,7 +94,7 @@ class Window(QMainWindow):
         from ui.library.browser import ModelBrowser
 
         browser = ModelBrowser(self.session.library, self.session.models.open, self)
-        self.download_strip.give_way_to(browser)
+        self.strips.download.give_way_to(browser)
         return browser
 
     def browse_models(self) -> None:
@@ -185,20 +185,16 @@ class Window(QMainWindow):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.transcript)
-        chat = column(
-            *(self.header, self.storage_trouble, self.problems, self.news),
-            *(self.download_strip, self.find_bar),
-            spacing=0,
-        )
-        chat.addWidget(self._pages, stretch=1)
-        chat.addLayout(column(self.sample_prompts, self.composer, margins=(22, 6, 22, 16)))
-        self._panels = Panels(self.sidebar, chat, self._preferences)
+        self._bottom = column(self.composer, margins=(22, 6, 22, 16))
+        self._chat = column(self.header, self._pages, self._bottom, spacing=0)
+        self._chat.setStretch(1, 1)
+        self._panels = Panels(self.sidebar, self._chat, self._preferences)
         self.setCentralWidget(self._panels)
 
     def _connect(self) -> None:
         chats, models = self.session.chats, self.session.models
         chats.path_changed.connect(self._show_chat)
-        for released in (self.transcript.released, self.find_bar.released, self.sidebar.released):
+        for released in (self.transcript.released, self.sidebar.released):
             released.connect(self.composer.focus_message)
         self._panels.sidebar_docked.connect(self.header.chats_button.setHidden)
         application = QApplication.instance()

@@ -3,11 +3,11 @@
 from itertools import accumulate
 from typing import NamedTuple
 
-import regex
+from app.patterns import compiled
 
 # Scripts that are written without spaces have no words to speak of: each character stands alone.
 _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
-_WORD = regex.compile(rf"(?V1s){_LETTER}+|.")
+_WORD = rf"(?V1s){_LETTER}+|."
 
 
 class Change(NamedTuple):
@@ -24,7 +24,7 @@ def find_changes(old: str, new: str) -> list[Change]:
     # Splitting into words is the slow part, and this runs at each key press.
     skipped = old.rfind("\n", 0, Prefix.similarity(old, new)) + 1
     old, new = old[skipped:], new[skipped:]
-    old_words, new_words = _WORD.findall(old), _WORD.findall(new)
+    old_words, new_words = map(compiled(_WORD).findall, (old, new))
     old_at = list(accumulate(map(len, old_words), initial=0))
     new_at = list(accumulate(map(len, new_words), initial=0))
 

@@ -1,27 +1,32 @@
 """Finds typed words in text, whatever their case and accents."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from functools import cache
+from typing import TYPE_CHECKING
 
-import regex
+from app.patterns import compiled
+
+if TYPE_CHECKING:
+    from regex import Pattern
 
 _ACCENTED_LATIN = (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))
 
 
-def pattern_for(words: str) -> regex.Pattern[str]:
+def pattern_for(words: str) -> "Pattern[str]":
     parts = [
         "".join(_any_accent(letter) for letter in word)
         for word in unicodedata.normalize("NFC", words).split()
     ]
-    return regex.compile(r"\s+".join(parts) or "(?!)", regex.IGNORECASE)
+    return compiled("(?i)" + (r"\s+".join(parts) or "(?!)"))
 
 
 def _any_accent(letter: str) -> str:
     base = _without_accent(letter)
     if accented := _accented().get(base):
         return rf"[{base}{accented}]\p{{Mn}}*"
-    return regex.escape(letter)
+    return re.escape(letter)
 
 
 def _without_accent(letter: str) -> str:

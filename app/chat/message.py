@@ -1,9 +1,8 @@
 """What the user writes."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-
-import regex
 
 from app.chat.prefill import Prefill
 
@@ -18,7 +17,7 @@ class Attachment:
     @property
     def fenced(self) -> str:
         """In a Markdown fence that nothing in the file can close."""
-        fence = "`" * max((len(run) + 1 for run in regex.findall("`{3,}", self.text)), default=3)
+        fence = "`" * max((len(run) + 1 for run in re.findall("`{3,}", self.text)), default=3)
         body = self.text.removesuffix("\n")
         return f"{self.name}:\n{fence}\n{body}\n{fence}"
 

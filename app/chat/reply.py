@@ -1,12 +1,11 @@
 """An assistant turn: bytes, labelled by who wrote them and by the channel they belong to."""
 
 import codecs
+import re
 from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import NamedTuple, Self
-
-import regex
 
 from app.chat.frame import Frame
 from app.settings import Sampling, Settings
@@ -15,8 +14,8 @@ BLOCK_GAP = "\n\n"
 """Stands for the markup between two blocks of one channel, such as two analysis messages."""
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
-_STRAY_BYTE = regex.compile("[\udc80-\udcff]")
-_RECIPIENT = regex.compile(r"to=([^ <]+)")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_RECIPIENT = re.compile(r"to=([^ <]+)")
 
 
 def to_bytes(text: str) -> bytes:

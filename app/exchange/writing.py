@@ -1,13 +1,12 @@
 """Writes chats in one of the export formats."""
 
+import re
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
 
-import regex
-
 from app.chat.tree import Chat
 
-_SURROGATE = regex.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Format(StrEnum):

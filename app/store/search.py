@@ -1,25 +1,27 @@
 """Full-text search over titles, messages, reasoning and answers."""
 
 import sqlite3
-from typing import NamedTuple
-
-import regex
+from typing import TYPE_CHECKING, NamedTuple
 
 from app.chat.finding import pattern_for
 from app.chat.reply import Channel
+from app.patterns import compiled
+
+if TYPE_CHECKING:
+    from regex import Pattern
 
 MAX_HITS = 100
 MAX_QUERY = 500
 
 # Scripts that run their words together, and Korean, which joins particles to them, are indexed by
 # the character. A query for several is then a phrase, and can start and end anywhere.
-_UNSPACED = regex.compile(
+_UNSPACED = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}ー]"
 )
 _BREAK = "\x1f"
-_TERM = regex.compile(r'["“„]([^"“”]+)["“”]|(\S+)')
-_SEARCHABLE = regex.compile(r"[\p{L}\p{N}\p{So}]")
-_CLUTTER = regex.compile(r"(?:\s|\*\*|`|(?<!\w)#+ )+")
+_TERM = r'["“„]([^"“”]+)["“”]|(\S+)'
+_SEARCHABLE = r"[\p{L}\p{N}\p{So}]"
+_CLUTTER = r"(?:\s|\*\*|`|(?<!\w)#+ )+"
 """White space and the commonest Markdown."""
 _BEFORE, _AFTER = 18, 80
 
@@ -48,7 +50,7 @@ def index(database: sqlite3.Connection, node: int, reasoning: str, answer: str) 
 def search(database: sqlite3.Connection, query: str) -> list[Hit]:
     """The newest chats with a turn that has every word, or the start of it, and quoted phrase."""
     query = query[:MAX_QUERY].replace("\0", " ")
-    terms = [term for match in _TERM.findall(query) if _SEARCHABLE.search(term := max(match))]
+    terms = list(filter(compiled(_SEARCHABLE).search, map(max, compiled(_TERM).findall(query))))
     if not terms:
         return []
     phrases = (_segmented(term).replace('"', " ") for term in terms)
@@ -67,7 +69,7 @@ def search(database: sqlite3.Connection, query: str) -> list[Hit]:
 
 
 def _locate(
-    database: sqlite3.Connection, node: int, patterns: dict[str, regex.Pattern[str]]
+    database: sqlite3.Connection, node: int, patterns: dict[str, "Pattern[str]"]
 ) -> tuple[Channel, str, tuple[str, str, str]]:
     reasoning, answer = (text.replace(_BREAK, "") for text in _indexed(database, node) or ("", ""))
     for term, pattern in patterns.items():
@@ -76,7 +78,7 @@ def _locate(
                 start, end = match.span()
                 before = "…" * (start > _BEFORE) + text[max(0, start - _BEFORE) : start]
                 parts = before, match[0], text[end : end + _AFTER]
-                before, found, after = (_CLUTTER.sub(" ", part) for part in parts)
+                before, found, after = (compiled(_CLUTTER).sub(" ", part) for part in parts)
                 return channel, term, (before, found, after)
     # The index ignores punctuation, so `read-only` also finds `read only`.
     return Channel.ANSWER, "", ("", "", " ".join((answer or reasoning)[:_AFTER].split()))
@@ -89,4 +91,4 @@ def _indexed(database: sqlite3.Connection, node: int) -> tuple[str, str] | None:
 
 
 def _segmented(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(rf"{_BREAK}\g<0>{_BREAK}", text)
+    return text if text.isascii() else compiled(_UNSPACED).sub(rf"{_BREAK}\g<0>{_BREAK}", text)

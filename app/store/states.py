@@ -1,6 +1,5 @@
 """Where the engine keeps what it has read of each chat. That holds the chat's text, as tokens."""
 
-import hashlib
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +8,8 @@ _FOLDER = "states"
 
 
 def folder_of(home: Path, chat: str) -> Path:
+    import hashlib  # The window's start would wait for OpenSSL.
+
     return home / _FOLDER / hashlib.sha256(chat.encode()).hexdigest()[:32]
 
 

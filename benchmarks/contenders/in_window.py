@@ -72,7 +72,7 @@ class User:
     async def time_all(self):
         session, work, times = self.session, self.work, {}
         session.preferences.set(threads=work.threads, context=work.context, seed=1)
-        session.start(work.path)
+        self.window.start(work.path)
         await self.idle()
         work.endless(session.models.model)
 

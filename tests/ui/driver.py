@@ -43,7 +43,7 @@ class Driver:
         with self.qtbot.waitActive(self.window):
             self.window.show()
             self.window.activateWindow()
-        self.session.start()
+        self.window.start()
         self.settle()
 
     def close(self):
@@ -218,7 +218,7 @@ class Driver:
 
     @property
     def problem(self):
-        return self.window.problems.text if self.window.problems.isVisible() else ""
+        return self.window.strips.problems.text if self.window.strips.problems.isVisible() else ""
 
 
 def tinted(box):

@@ -120,7 +120,7 @@ def test_search_jumps_to_a_hit_on_another_branch_of_a_long_chat(empty, query, ch
     assert in_view(app, box, match.range[0])
     assert app.composer.message.hasFocus()
     app.press("Esc")
-    assert app.window.find_bar.isHidden()
+    assert app.window.strips.find_bar.isHidden()
     app.press("Ctrl+K")
     app.press("Esc")
     app.until(lambda: len(app.listed) == 3)
@@ -158,7 +158,7 @@ def test_find_steps_through_both_panes_and_messages(empty):
     filler = [f"Turn {n}" for n in range(200)]
     app.stock(chat("A fox", reply("Fox, fox", "the FOX"), *filler, "last fox"))
     app.pick("A fox")
-    bar = app.window.find_bar
+    bar = app.window.strips.find_bar
     app.press("Ctrl+F")
     app.type(bar.field, "fox")
     seen = []
@@ -287,7 +287,7 @@ def test_a_chat_goes_out_and_comes_back_whole_but_only_once(app, tmp_path):
     for summary in ("Imported 1 new chat.", "Already had 1 chat."):
         app.menu("Import chats…")
         app.choose_file(path)
-        assert summary in app.window.news.text
+        assert summary in app.window.strips.news.text
         assert app.listed == ["Today", PICK]
         assert contents(app.session.chats.current) == before
 

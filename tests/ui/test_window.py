@@ -204,7 +204,7 @@ from ui import main, window
 
 def show(self, show=window.Window.show):
     show(self)
-    report = lambda: (print(self.problems.text), self.close())
+    report = lambda: (print(self.strips.problems.text), self.close())
     self.session.tasks.failed.connect(lambda _: QTimer.singleShot(0, report))
 
 window.Window.show = show

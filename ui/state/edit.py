@@ -1,8 +1,7 @@
 """A reply while the user edits it."""
 
+import re
 from dataclasses import replace
-
-import regex
 
 from app.chat import edits
 from app.chat.changes import Change, find_changes
@@ -13,7 +12,7 @@ PANES = (Channel.REASONING, Channel.ANSWER)
 # QTextDocument would turn these into line breaks, or take them for structure of its own.
 _STAND_INS = {"\r": "\u200b", "\u2029": "\n", "\ufdd0": "\ufffd", "\ufdd1": "\ufffd"}
 _STAND_INS["\ufeff"] = "\u200b"  # At the start of a text, it would be dropped.
-_NEEDS_STAND_IN = regex.compile(f"[{''.join(_STAND_INS)}]")
+_NEEDS_STAND_IN = re.compile(f"[{''.join(_STAND_INS)}]")
 
 
 def displayed(text: str) -> str:

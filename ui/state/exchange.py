@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from PySide6.QtCore import QIODevice, QObject, QSaveFile, Signal
+from PySide6.QtCore import QObject, Signal
 
 from app.chat.notices import Notice, count
 from app.chat.tree import Chat
@@ -86,6 +86,8 @@ def _read(paths: list[Path]) -> tuple[list[Chat], list[str]]:
 
 def _write(path: Path, texts: Iterable[str]) -> None:
     """A file that was there stays as it is unless all of the new one can be written."""
+    from PySide6.QtCore import QIODevice, QSaveFile
+
     file = QSaveFile(str(path))
     opened = file.open(QIODevice.OpenModeFlag.WriteOnly)
     if not (opened and all(file.write(text.encode()) >= 0 for text in texts) and file.commit()):

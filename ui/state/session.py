@@ -1,6 +1,8 @@
 """All the state behind one window."""
 
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from app.home import home
 from ui.state.chats import Chats
@@ -8,7 +10,6 @@ from ui.state.collector import Collector
 from ui.state.exchange import Exchange
 from ui.state.finder import Finder
 from ui.state.gauge import Gauge
-from ui.state.library import Library
 from ui.state.models import Models
 from ui.state.preferences import Preferences
 from ui.state.read_ahead import ReadAhead
@@ -18,6 +19,9 @@ from ui.state.shelf import Shelf
 from ui.state.storage import Storage
 from ui.state.tasks import Tasks
 
+if TYPE_CHECKING:
+    from ui.state.library import Library
+
 
 class Session:
     def __init__(self) -> None:
@@ -25,7 +29,6 @@ class Session:
         self.storage = storage = Storage(home())
         self.tasks = tasks = Tasks()
         self.preferences = preferences = Preferences(storage)
-        self.library = Library(tasks)
         self.shelf = shelf = Shelf(storage, preferences, tasks)
         self.models = models = Models(preferences, storage, shelf, tasks)
         self.replies = replies = Replies(models, shelf, storage, preferences, tasks)
@@ -36,6 +39,12 @@ class Session:
         self.search = Search(storage, shelf, chats, self.finder, tasks)
         self.exchange = Exchange(storage, shelf, tasks)
         self._collector = Collector(is_streaming=lambda: replies.running is not None)
+
+    @cached_property
+    def library(self) -> "Library":
+        from ui.state.library import Library
+
+        return Library(self.tasks)
 
     def start(self, model: Path | None = None) -> None:
         """Bring back what was open last time, behind a window that is already usable."""

@@ -2,11 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QWidget
+
+from ui.widgets import chain_tabs
 
 Place = tuple[Hashable, int]
 """An item, and how far its top is from the viewport's."""
@@ -126,7 +128,7 @@ class Column(QAbstractScrollArea):
             before = set(self._widgets)
             self._place(self._fill() if self._items else range(0))
             if not before.issuperset(self._widgets):
-                self._chain_focus()
+                chain_tabs(self, *self.widgets)
         finally:
             self._arranging = False
 
@@ -196,14 +198,3 @@ class Column(QAbstractScrollArea):
         widget = self._widgets.pop(item)
         widget.hide()
         widget.deleteLater()
-
-    def _chain_focus(self) -> None:
-        """Left alone, Tab would visit the widgets in the order in which they were made."""
-        stops = [
-            stop
-            for widget in self.widgets
-            for stop in widget.findChildren(QWidget)
-            if stop.focusPolicy() & Qt.FocusPolicy.TabFocus and stop.focusProxy() is None
-        ]
-        for first, second in pairwise([self, *stops]):
-            QWidget.setTabOrder(first, second)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCursor
 
-from app.chat.message import Attachment
-from app.chat.reply import Channel
+from app.chat.message import Attachment, Message
+from app.chat.reply import Channel, Reply
 from app.chat.tree import Node
 from ui.attachments import Attachments
 from ui.state.edit import displayed, retyped
@@ -47,8 +47,15 @@ class MessageView(TurnView):
         return self.node.edit is not None
 
     @property
+    def _edited(self) -> Message:
+        return replace(self.node.message, text=self.box.text, attachments=self._kept_files)
+
+    @property
     def boxes(self) -> dict[Channel, TextBox]:
         return {Channel.ANSWER: self.box}
+
+    def continuation(self) -> tuple[tuple[Message], Reply] | None:
+        return ((self._edited,), Reply()) if self._editing else None
 
     def offers(self) -> Offers:
         offers = super().offers()
@@ -106,6 +113,5 @@ class MessageView(TurnView):
         self.refresh()
 
     def _resend(self) -> None:
-        message = replace(self.node.message, text=self.box.text, attachments=self._kept_files)
-        if self._editing and message.summary:
-            self._chats.resend(self.node, message)
+        if self._editing and self._edited.summary:
+            self._chats.resend(self.node, self._edited)

@@ -86,9 +86,8 @@ class ReplyView(TurnView):
     def boxes(self) -> dict[Channel, TextBox]:
         return dict(self._boxes)
 
-    def continuation(self) -> Reply:
-        """What Continue from here would start from."""
-        return self._chats.cut(self.node, *self._caret())
+    def continuation(self) -> tuple[tuple[()], Reply]:
+        return (), self._chats.cut(self.node, *self._caret())
 
     def reveal(self, channel: Channel) -> None:
         if channel is Channel.REASONING and self.pair.folded:

@@ -12,9 +12,6 @@ from app.chat.tree import Chat, Node
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.transcript.column import Column, Place
-from ui.transcript.horizon import Horizon
-from ui.transcript.message_view import MessageView
-from ui.transcript.reply_view import ReplyView
 from ui.transcript.turn_view import Offers, TurnView, branch_offers
 from ui.widgets import button
 
@@ -95,6 +92,11 @@ class Transcript(Column):
             self.reveal(self.go_to(_HORIZON).geometry().adjusted(0, -3 * _CARET_MARGIN, 0, 0))
 
     def make_widget(self, item: Hashable) -> QWidget:
+        # The window's start does not wait for these.
+        from ui.transcript.horizon import Horizon
+        from ui.transcript.message_view import MessageView
+        from ui.transcript.reply_view import ReplyView
+
         if not isinstance(item, Node):
             return Horizon(self._session, self.viewport())
         kind = MessageView if isinstance(item.turn, Message) else ReplyView

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
-from app.chat.reply import Channel
+from app.chat.message import Message
+from app.chat.reply import Channel, Reply
 from app.chat.tree import Node
 from ui.state.chats import Chats
 from ui.state.session import Session
@@ -50,6 +51,10 @@ class TurnView(QFrame):
     @property
     def boxes(self) -> dict[Channel, TextBox]:
         """A message's text counts as an answer."""
+        raise NotImplementedError
+
+    def continuation(self) -> tuple[tuple[Message, ...], Reply] | None:
+        """What would be sent in this turn's place: any new message, and the start of the reply."""
         raise NotImplementedError
 
     def reveal(self, channel: Channel) -> None:

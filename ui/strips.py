@@ -1,0 +1,31 @@
+"""The strips under the header. Each stays hidden until it has something to say."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
+
+from ui.find_bar import FindBar
+from ui.library.strip import DownloadStrip
+from ui.problems import News, Problems, StorageTrouble
+from ui.widgets import column
+
+if TYPE_CHECKING:
+    from ui.window import Window
+
+
+class Strips(QWidget):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        session, transcript = window.session, window.transcript
+        self.storage_trouble, self.news = StorageTrouble(session), News(session)
+        self.problems = Problems(
+            session, window.override_template, window.browse_models, transcript.show_turn
+        )
+        self.download = DownloadStrip(session.library.downloads, session.models.open)
+        self.download.give_way_to(window.welcome.recommendation)
+        self.find_bar = FindBar(session.finder, lambda: transcript.top_turn)
+        self.find_bar.released.connect(window.composer.focus_message)
+        strips = self.storage_trouble, self.problems, self.news, self.download, self.find_bar
+        self.setLayout(column(*strips, spacing=0))
