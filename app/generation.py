@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 import time
 from collections import deque
@@ -14,7 +15,8 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from app.chat import edits
-from app.chat.reply import Channel, Ending, Growth, Phase, Record, Reply, Stop, Token
+from app.chat.reply import Author, Channel, Ending, Growth, Phase, Record, Reply, Stop, Token
+from app.chat.scores import Score, as_packed, pack
 from app.chat.tree import History
 from app.engine.interface import Odds, Progress, Request, Sampled
 from app.errors import StoppedError, UserError
@@ -25,17 +27,16 @@ from app.settings import MAX_SEED, Settings
 if TYPE_CHECKING:
     from app.formats.dialect import Dialect
     from app.formats.splitter import Splitter
+    from app.formats.tokenizer import Tokenizer
 
 
-@dataclass(frozen=True)
-class Replaced:
-    """The app changed the reply by more than a token. The receiver owns this."""
-
-    reply: Reply
-
-
-Update = Progress | Growth | Replaced | Odds
+Update = Progress | Growth | Reply
+"""A whole reply comes when the app has changed it by more than a token. The receiver owns it."""
+Open = Callable[[Model, "Dialect", History, Reply], Opening]
 Steps = Generator[Reply | None, None, None]
+
+MAX_AT_ONCE = 16
+_BEFORE_THE_ANSWER = (Phase.OPENING, Phase.REASONING, Phase.BETWEEN)
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,14 @@ class Options:
     """How a reply is run, apart from the user's settings."""
 
     seed: int | None = None
-    open: Callable[[Model, Dialect, History, Reply], Opening] = whole
+    open: Open = whole
     earlier: Reply | None = None
     """The reply that this one is a new version of, whose text may well come back."""
     alternatives: int = 0
     """As in a `Request`, like the next."""
     folder: Path | None = None
+    batched: bool = False
+    """Whether it runs `together` with others."""
 
 
 class Generation:
@@ -76,7 +79,8 @@ class Generation:
         self.prompt_tokens = len(self._prompt.tokens)
         self._generated = 0
         self._first_token_at = self._started
-        self._reply = replace(start.reply, record=self._record())
+        earlier = (*draft.earlier_records, draft.record) if draft.record else ()
+        self._reply = replace(start.reply.copy(), record=self._record(), earlier_records=earlier)
         self.opening = self._reply.copy()
         """The reply before anything is generated. Updates apply to it."""
 
@@ -96,7 +100,7 @@ class Generation:
         try:
             while (ending := (yield from self._generate(emit, stop))) is None:
                 self._tokenize()
-                emit(Replaced(self._reply.copy()))
+                emit(self._reply.copy())
         except StoppedError:
             ending = Ending(Stop.USER)
         except UserError as error:
@@ -111,21 +115,23 @@ class Generation:
     def _request(self) -> Request:
         reply, options, earlier = self._reply, self._options, self._options.earlier
         typed_last = reply.ends_in_text or (self._dialect.is_plain_completion and not reply.data)
+        is_picked = reply.picked_token is not None
         is_alike = earlier and earlier.vocabulary == reply.vocabulary
         return Request(
             self._prompt.tokens,
-            self._prompt.loose if self._settings.heal and typed_last else 0,
+            self._prompt.loose if self._settings.heal and typed_last and not is_picked else 0,
             self._sampling,
             self._seed,
             [token.id for token in earlier.tokens] if earlier and is_alike else (),
             options.alternatives,
             options.folder,
+            reply.picked_token,
         )
 
     def _generate(
         self, emit: Callable[[Update], None], stop: Event
     ) -> Generator[None, None, Ending | None]:
-        """Until the reply ends. None means that the app closed the reasoning: go on."""
+        """Until the reply ends. None means that the app has stepped in: go on."""
         reply, settings, engine = self._reply, self._settings, self._model.engine
         splitter = self._dialect.resume(reply)
         reasoned = reply.count_tokens(Channel.REASONING)
@@ -146,15 +152,17 @@ class Generation:
                     self._count_token()
                     reasoned += reply.phase is Phase.REASONING
                 growth, previous = self._split(sampled, previous, splitter), sampled.token
+                was_open = reply.phase in _BEFORE_THE_ANSWER
                 reply.grow(growth)
                 ended = sampled.ends or splitter.ended
                 answers = reply.phase is Phase.ANSWER or (ended and reply.phase is not Phase.TOOL)
+                if answers and was_open and self._must_think_longer(reasoned, growth):
+                    self._reply = edits.prolong_reasoning(reply, settings.nudge)
+                    return None
                 if reply.awaited_answer and answers:
                     self._reply = edits.open_answer(reply)
                     return None
                 emit(growth)
-                if sampled.odds:
-                    emit(sampled.odds)
                 if ended:
                     return Ending(Stop.END)
         capped = edits.open_answer(reply, settings.wrap_up)
@@ -172,7 +180,9 @@ class Generation:
         size = len(self._reply.data)
         start = size - min(sampled.healed, self._prompt.loose_bytes)
         token = Token(sampled.token, start, size + len(data)) if start >= 0 else None
-        return Growth(data, token, labels, splitter.phase)
+        score = sampled.odds and scored(sampled.odds, max(start, 0), size + len(data), tokenizer)
+        author = Author.MODEL if self._reply.picked_token is None else Author.USER
+        return Growth(data, token, labels, splitter.phase, score, author)
 
     def _count_token(self) -> None:
         if not self._generated:
@@ -185,6 +195,14 @@ class Generation:
             return False
         # Closing starts the answer afresh, so it is too late once there is one.
         return not reply.ends_inside_character and not reply.spans_of(Channel.ANSWER)
+
+    def _must_think_longer(self, reasoned: int, growth: Growth) -> bool:
+        reply, settings = self._reply, self._settings
+        if not (settings.min_reasoning and settings.thinking and self._dialect.frame.reasons):
+            return False
+        nudges = sum(span.author is Author.APP for span in reply.spans_of(Channel.REASONING))
+        is_short = reasoned < min(settings.min_reasoning, settings.reasoning_budget or math.inf)
+        return is_short and nudges < settings.max_nudges and growth.author is Author.MODEL
 
     def _record(self) -> Record:
         streaming = time.perf_counter() - self._first_token_at
@@ -200,7 +218,14 @@ class Generation:
             tokens_per_second=max(0, self._generated - 1) / streaming,
             context=self._model.engine.context_size,
             left_out=self._left_out,
+            build=self._model.engine.build,
+            batched=self._options.batched,
         )
+
+
+def scored(odds: Odds, start: int, end: int, tokenizer: Tokenizer) -> Score:
+    likeliest = [(id, tokenizer.piece(id), value) for id, value in odds.likeliest]
+    return Score(odds.token, start, end, as_packed(odds.own), pack(likeliest))
 
 
 def together(runs: Iterable[Steps], width: int) -> Generator[Reply, None, None]:

@@ -17,12 +17,15 @@ from app.engine.interface import Engine, Progress
 from app.settings import Settings
 
 if TYPE_CHECKING:
+    from app.chat.reply import Reply
+    from app.chat.tree import History
     from app.engine.model_file import ModelFile
     from app.formats.dialect import Dialect
     from app.formats.tokenizer import Tokenizer
+    from app.generation import Generation, Options
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     name: str
     template: str
@@ -34,6 +37,13 @@ class Model:
         from app.formats.dialect import Dialect
 
         return Dialect(self.template, self.tokenizer, settings)
+
+    def generation(
+        self, settings: Settings, history: History, draft: Reply, options: Options
+    ) -> Generation:
+        from app.generation import Generation
+
+        return Generation(self, settings, history, draft, options)
 
     def cautions(self, settings: Settings) -> list[Notice]:
         """What a user should know about how the model was loaded."""

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
+from weakref import ref
 
 from app.chat.message import Message
 from app.chat.reply import Channel, Reply
@@ -80,3 +81,16 @@ def _beyond_reach(turns: tuple[Turn, ...], context: int) -> int:
         if room < 0:
             return number + 1
     return 0
+
+
+class LastFitted:
+    """`fitted`, remembered: the meter, reading ahead and then Send all ask for the same."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, Opening] | None = None
+
+    def __call__(self, model: Model, dialect: Dialect, history: History, draft: Reply) -> Opening:
+        last, asked = self._last, (ref(model), dialect.settings, history, draft)
+        if last is None or last[0] != asked:
+            last = self._last = asked, fitted(model, dialect, history, draft)
+        return last[1]

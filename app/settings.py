@@ -127,6 +127,18 @@ class Settings:
         "", Group.REASONING, "Wrap-up phrase", Kind.LINE,
         "Added to reasoning that the reasoning budget closes.", unset="None",
     )  # fmt: skip
+    min_reasoning: int | None = _setting(
+        None, Group.REASONING, "Think at least", Kind.INTEGER,
+        "Keep the model reasoning if it tries to stop before this many tokens.", unset="None",
+    )  # fmt: skip
+    nudge: str = _setting(
+        "Wait,", Group.REASONING, "Think-longer phrase", Kind.LINE,
+        "Added to reasoning that stops too early.",
+    )  # fmt: skip
+    max_nudges: int = _setting(
+        3, Group.REASONING, "Think longer, times", Kind.INTEGER,
+        "The most times that the phrase is added to one reply.", low=1, high=1_000,
+    )  # fmt: skip
     keep_reasoning: bool = _setting(
         False, Group.REASONING, "Send earlier reasoning", Kind.SWITCH,
         "Send the reasoning of earlier turns, even where the template drops it.",
@@ -222,6 +234,8 @@ class Settings:
                 SPECS[setting.name].check(value)
         self.variables()
         self.gpu_numbers()
+        if self.min_reasoning and not self.nudge.strip():
+            raise UserError("Thinking longer needs a phrase to go on with, such as Wait,")
         if self.cache_type != "f16" and self.flash_attention == "off":
             raise UserError(
                 f"A {self.cache_type} cache needs flash attention. "

@@ -14,6 +14,8 @@ from tests.tools.smollm2 import SMOLLM2
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 # On a busy machine, threads that spin while they wait make the tiny samples 100 times slower.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+if "PYTEST_XDIST_WORKER" in os.environ:  # Each core already has a process.
+    os.environ.setdefault("OMP_THREAD_LIMIT", "1")
 
 settings.register_profile(
     "seeded",

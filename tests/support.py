@@ -9,7 +9,7 @@ from app.chat.message import Message
 from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Growth, Reply
 from app.chat.tree import History
-from app.generation import Generation, Replaced
+from app.generation import Generation
 from app.settings import Settings
 
 HELLO = "Hello!"
@@ -49,8 +49,8 @@ def generate(loaded, turns, start=None, stop_after=None, options=None, **setting
 
     def follow(update):
         nonlocal mirror, seen
-        if isinstance(update, Replaced):
-            mirror = update.reply
+        if isinstance(update, Reply):
+            mirror = update
         elif isinstance(update, Growth):
             mirror.grow(update)
             seen += 1
@@ -59,6 +59,7 @@ def generate(loaded, turns, start=None, stop_after=None, options=None, **setting
 
     reply = generation.run(follow, stop)
     assert (mirror.data, mirror.spans, mirror.tokens) == (reply.data, reply.spans, reply.tokens)
+    assert mirror.scores == reply.scores
     return reply
 
 

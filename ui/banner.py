@@ -36,8 +36,8 @@ class Banner(QFrame):
         self._headline.setText(headline)
         self._headline.setVisible(bool(headline))
         self._detail.setText(detail[:_MAX_CHARACTERS] + "…" * (len(detail) > _MAX_CHARACTERS))
-        set_role(self, role)
         if notice:
+            set_role(self, role)
             self._arrange()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -5,13 +5,24 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QActionGroup, QResizeEvent
 from PySide6.QtWidgets import QFrame, QMenu, QProgressBar
 
 from app.chat.notices import count
 from app.engine.interface import Placement
 from ui.state.session import Session
-from ui.widgets import Aside, add_action, button, label, literal, menu_button, panel, row, set_role
+from ui.widgets import (
+    Aside,
+    add_action,
+    button,
+    label,
+    literal,
+    menu_button,
+    panel,
+    row,
+    set_progress,
+    set_role,
+)
 
 _ROOMY, _WIDE = 720, 1000
 
@@ -37,6 +48,7 @@ class Header(QFrame):
         self._bar.setMaximumWidth(120)
         self.progress = panel(row(self._task, self._bar))
         self.reasoning_menu = QMenu("&Reasoning", self)
+        self._reasoning_group = QActionGroup(self)
         self._reasoning_button = menu_button("", "Reasoning", self.reasoning_menu)
         self._reasoning_label = label("Reasoning", "muted")
         self._reasoning = panel(row(self._reasoning_label, self._reasoning_button))
@@ -55,6 +67,7 @@ class Header(QFrame):
                 margins=(18, 9, 18, 9),
             )
         )
+        self._choices: object = None
         for signal in (self._models.changed, self._preferences.changed):
             signal.connect(self._refresh)
         self._gauge.changed.connect(self._show_context)
@@ -115,7 +128,7 @@ class Header(QFrame):
         self.context.show_text(text if is_shown else "")
         self.meter.setVisible(is_shown and self.left_out.isHidden())
         self.meter.setToolTip(text)
-        self.meter.setValue(min(100, math.ceil(100 * (used or 0) / max(size, 1))))
+        set_progress(self.meter, min(100, math.ceil(100 * (used or 0) / max(size, 1))))
 
     def _show_reasoning(self) -> None:
         dialect, settings = self._models.dialect, self._preferences.settings
@@ -125,13 +138,18 @@ class Header(QFrame):
         efforts = dialect.traits.efforts if dialect else ()
         on = "Default" if efforts else "On"
         current = (settings.reasoning_effort.capitalize() or on) if settings.thinking else "Off"
+        if self._choices == (current, efforts):
+            return
+        self._choices = current, efforts
         self._reasoning_button.setText(f"{current} ▾")
         for action in self.reasoning_menu.actions():
             self.reasoning_menu.removeAction(action)
+            self._reasoning_group.removeAction(action)
             action.deleteLater()  # One of them may be what called this.
+        group = self._reasoning_group
         for text, effort in (("Off", ""), (on, ""), *((e.capitalize(), e) for e in efforts)):
             choose = partial(self._preferences.set, thinking=text != "Off", reasoning_effort=effort)
-            add_action(self.reasoning_menu, text, choose, checked=text == current)
+            group.addAction(add_action(self.reasoning_menu, text, choose, checked=text == current))
 
     def _show_progress(self) -> None:
         progress = self._models.progress
@@ -141,7 +159,7 @@ class Header(QFrame):
         self._show_context()
         if progress:
             self._task.setText(progress.task)
-            self._bar.setValue(round(100 * progress.fraction))
+            set_progress(self._bar, round(100 * progress.fraction))
 
 
 def _details(placement: Placement) -> str:

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QMenu,
+    QProgressBar,
     QPushButton,
     QSizePolicy,
     QVBoxLayout,
@@ -117,6 +118,14 @@ def set_role(widget: QWidget, role: str) -> None:
                 styled.style().unpolish(styled)
                 styled.style().polish(styled)
         widget.update()
+
+
+def set_progress(bar: QProgressBar, value: int) -> None:
+    """`setValue` would paint the window on the spot, in the middle of other changes."""
+    if value != bar.value():
+        bar.setUpdatesEnabled(False)
+        bar.setValue(value)
+        bar.setUpdatesEnabled(True)
 
 
 def chain_tabs(after: QWidget, *containers: QWidget) -> None:

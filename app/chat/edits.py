@@ -2,10 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from dataclasses import replace
+from itertools import takewhile
 
 from app.chat.changes import Change
 from app.chat.frame import Frame
-from app.chat.reply import Author, Channel, Phase, Reply, to_bytes
+from app.chat.reply import Author, Channel, Passage, Phase, Reply, to_bytes
 from app.errors import UserError
 
 _STAND_IN = Frame(open="<think>", switch="</think>")
@@ -31,11 +32,36 @@ def cut(reply: Reply, channel: Channel, index: int) -> Reply:
     """Drop all that follows a character index in a pane, so that the model goes on from there."""
     index = min(index, len(reply.text(channel)))
     reply = _editable(reply, channel, [Change(index, index, "")])
+    return _up_to(reply, _byte_offsets(reply, channel, [index])[0], Phase(channel.value))
+
+
+def pick_token(reply: Reply, offset: int, token: int) -> Reply:
+    """Drop all from a byte offset on, and have a token of the same vocabulary come next."""
+    before = [span for span in reply.spans if span.start < offset]
+    markup = list(takewhile(lambda span: not span.channel.is_text, reversed(before)))
+    texts = before[: len(before) - len(markup)]
+    phase = Phase(texts[-1].channel.value) if texts else Phase.OPENING
+    picked = _up_to(reply, offset, phase)
+    # Only the splitter knows where the markup since the last text has led.
+    picked.spans[len(texts) :] = [
+        span._replace(channel=Channel.UNSETTLED) for span in picked.spans[len(texts) :]
+    ]
+    return replace(picked, picked_token=token)
+
+
+def prolong_reasoning(reply: Reply, phrase: str) -> Reply:
+    """Take back the end of the reasoning, and go on with a phrase of the app's."""
+    reasoning, edit = reply.passages(Channel.REASONING), _Assembly(reply)
+    _keep_reasoning(edit, reasoning, _frame_of(reply), phrase)
+    return replace(edit.reply, phase=Phase.REASONING, ending=None)
+
+
+def _up_to(reply: Reply, offset: int, phase: Phase) -> Reply:
     edit = _Assembly(reply)
-    edit.keep(0, _byte_offsets(reply, channel, [index])[0])
-    cap = reply.reasoning_cap if channel is Channel.ANSWER else None
-    phase = Phase(channel.value)
-    return replace(edit.reply, phase=phase, awaited_answer=None, reasoning_cap=cap, ending=None)
+    edit.keep(0, offset)
+    cap = reply.reasoning_cap if phase is Phase.ANSWER else None
+    cleared = replace(edit.reply, awaited_answer=None, ending=None, record=None, earlier_records=())
+    return replace(cleared, phase=phase, reasoning_cap=cap)
 
 
 def open_answer(reply: Reply, wrap_up: str = "") -> Reply:
@@ -47,12 +73,7 @@ def open_answer(reply: Reply, wrap_up: str = "") -> Reply:
     if reasoning and not wrap_up and reply.data.startswith(switch, reasoning[-1].end):
         edit.keep(0, reasoning[-1].end + len(switch))
     else:
-        if reasoning:
-            edit.keep(0, reasoning[-1].end)
-        else:
-            edit.write(frame.open, Author.APP, Channel.FRAME)
-        joined = reasoning and reasoning[-1].text[-1:].strip() and wrap_up[:1].isalnum()
-        edit.write(f" {wrap_up}" if joined else wrap_up, Author.APP, Channel.REASONING)
+        _keep_reasoning(edit, reasoning, frame, wrap_up)
         edit.write(frame.switch, Author.APP, Channel.FRAME)
     edit.write(reply.awaited_answer or "", Author.USER, Channel.ANSWER)
     return replace(edit.reply, phase=Phase.ANSWER, awaited_answer=None, ending=None)
@@ -73,6 +94,15 @@ def reframe(reply: Reply, frame: Frame) -> Reply:
     phase = Phase.ANSWER if answering else Phase.REASONING
     framed = replace(edit.reply, frame=frame, phase=phase, awaited_answer=reply.awaited_answer)
     return framed if frame.reasons or answering else open_answer(framed)
+
+
+def _keep_reasoning(edit: "_Assembly", reasoning: list[Passage], frame: Frame, phrase: str) -> None:
+    if reasoning:
+        edit.keep(0, reasoning[-1].end)
+    else:
+        edit.write(frame.open, Author.APP, Channel.FRAME)
+    joined = reasoning and reasoning[-1].text[-1:].strip() and phrase[:1].isalnum()
+    edit.write(f" {phrase}" if joined else phrase, Author.APP, Channel.REASONING)
 
 
 def _frame_of(reply: Reply) -> Frame:
@@ -125,7 +155,8 @@ class _Assembly:
 
     def __init__(self, source: Reply) -> None:
         self._source = source
-        self.reply = replace(source, data=bytearray(), spans=[], tokens=[])
+        self.reply = replace(source, data=bytearray(), spans=[], tokens=[], scores=[])
+        self.reply.picked_token = None
 
     def write(self, text: str, author: Author, channel: Channel) -> None:
         self.reply.append(to_bytes(text), author, channel)
@@ -146,6 +177,8 @@ class _Assembly:
         it were typed: `red` and a typed `dish` should not stay two tokens.
         """
         source, shift = self._source, len(self.reply.data) - start
+        if not shift and source.data.startswith(self.reply.data):
+            self._keep_scores(start, end - before_change)
         for number in range(
             bisect_right(source.spans, start, key=lambda span: span.end),
             bisect_left(source.spans, end, key=lambda span: span.start),
@@ -163,6 +196,11 @@ class _Assembly:
             last -= 1
         kept = tokens[first:last]
         self.reply.tokens += [token.moved(shift) for token in kept] if shift else kept
+
+    def _keep_scores(self, start: int, end: int) -> None:
+        scores = self._source.scores
+        first = bisect_left(scores, start, key=lambda score: score.start)
+        self.reply.scores += scores[first : bisect_right(scores, end, key=lambda score: score.end)]
 
     def _inside_character(self, offset: int) -> bool:
         return self._source.data[offset] & 0xC0 == 0x80

@@ -2,12 +2,13 @@
 
 import codecs
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import NamedTuple, Self
 
 from app.chat.frame import Frame
+from app.chat.scores import Score
 from app.settings import Sampling, Settings
 
 BLOCK_GAP = "\n\n"
@@ -112,6 +113,8 @@ class Growth:
     """None for a healed token that starts before the reply does."""
     labels: list[Label]
     phase: Phase
+    score: Score | None = None
+    author: Author = Author.MODEL
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,7 @@ class Ending:
 
 @dataclass(frozen=True)
 class Record:
-    """How the latest stretch of a reply was generated."""
+    """How a stretch of a reply was generated. Each Continue starts another."""
 
     model: str
     device: str
@@ -138,6 +141,10 @@ class Record:
     context: int = 0
     left_out: int = 0
     """How many of the chat's first turns the context had no room for."""
+    build: str = ""
+    """The weights and the engine, as exactly as they can be named."""
+    batched: bool = False
+    """Whether other replies were generated with it."""
 
 
 @dataclass
@@ -156,9 +163,15 @@ class Reply:
     """The reasoning budget, if that is what closed the reasoning."""
     ending: Ending | None = None
     record: Record | None = None
+    earlier_records: tuple[Record, ...] = ()
+    scores: list[Score] = field(default_factory=list)
+    """In order, and only of tokens that have had nothing changed before them."""
+    picked_token: int | None = None
+    """What the user has picked to come next, in place of a sampled token."""
 
     def copy(self) -> Self:
-        return replace(self, data=self.data[:], spans=self.spans[:], tokens=self.tokens[:])
+        spans, tokens, scores = self.spans[:], self.tokens[:], self.scores[:]
+        return replace(self, data=self.data[:], spans=spans, tokens=tokens, scores=scores)
 
     def append(self, data: bytes | bytearray, author: Author, channel: Channel) -> None:
         self._add_span(Span(len(self.data), len(self.data) + len(data), author, channel))
@@ -180,7 +193,12 @@ class Reply:
         self.phase = phase
 
     def grow(self, growth: Growth) -> None:
-        self.append(growth.data, Author.MODEL, Channel.UNSETTLED)
+        self.append(growth.data, growth.author, Channel.UNSETTLED)
+        self.picked_token = None
+        if growth.score:
+            while self.scores and self.scores[-1].end > growth.score.start:  # It was healed.
+                self.scores.pop()
+            self.scores.append(growth.score)
         if growth.token:
             self.tokens.append(growth.token)
         self.settle(growth.labels, growth.phase)
@@ -216,6 +234,10 @@ class Reply:
 
     def text(self, channel: Channel) -> str:
         return printable("".join(passage.text for passage in self.passages(channel)))
+
+    def tokens_within(self, start: int, end: int) -> list[Token]:
+        first = bisect_left(self.tokens, start, key=lambda token: token.start)
+        return self.tokens[first : bisect_right(self.tokens, end, key=lambda token: token.end)]
 
     def count_tokens(self, channel: Channel) -> int:
         """How many sampled tokens start in a channel."""

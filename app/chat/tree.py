@@ -91,7 +91,10 @@ class Node:
         assert self.parent is not None
         last = sibling = self.parent.add(turn, self.draft)
         for node in self.descent():
-            last = last.add(_snapshot(node.turn), node.draft)
+            later = _snapshot(node.turn)
+            if isinstance(later, Reply):  # Its tokens now follow other text.
+                later = replace(later, scores=[])
+            last = last.add(later, node.draft and replace(node.draft, scores=[]))
         return sibling
 
 

@@ -12,39 +12,37 @@ from threading import Event
 
 from app import model
 from app.chat.reply import Channel, Reply, Stop
+from app.chat.scores import Candidate
 from app.cli.inputs import Inputs, read_inputs
 from app.cli.terminal import Terminal, note, show_progress
-from app.engine.interface import Odds
 from app.errors import UserError
-from app.generation import Generation, Options, Steps, Update, together
+from app.generation import MAX_AT_ONCE, Generation, Options, Steps, Update, together
 from app.model import Model
 from app.settings import MAX_SEED
 
 FAILED, INTERRUPTED = 1, 130
 MAX_COUNT = 1_000_000
 MAX_ALTERNATIVES = 100
-_MAX_AT_ONCE = 8
-_IMPOSSIBLE = -9999.0
-"""JSON has no minus infinity."""
 
 
 class _JsonLine:
     def __init__(self, loaded: Model) -> None:
         self._piece = loaded.tokenizer.piece
-        self._tokens: list[dict[str, object]] = []
 
     def update(self, update: Update) -> None:
-        if isinstance(update, Odds):
-            top = [self._describe(*alternative) for alternative in update.likeliest]
-            self._tokens.append(self._describe(update.token, update.own) | {"top": top})
+        pass
 
     def finish(self, reply: Reply) -> None:
-        tokens = {"tokens": self._tokens} if self._tokens else {}
-        print(json.dumps(summarise(reply) | tokens), flush=True)
+        tokens = [
+            _describe(Candidate(score.id, self._piece(score.id), score.logprob))
+            | {"top": list(map(_describe, score.likeliest))}
+            for score in reply.scores
+        ]
+        print(json.dumps(summarise(reply) | ({"tokens": tokens} if tokens else {})), flush=True)
 
-    def _describe(self, token: int, log_probability: float) -> dict[str, object]:
-        text = self._piece(token).decode(errors="replace")
-        return {"id": token, "text": text, "logprob": max(log_probability, _IMPOSSIBLE)}
+
+def _describe(token: Candidate) -> dict[str, object]:
+    return {"id": token.id, "text": token.piece.decode(errors="replace"), "logprob": token.logprob}
 
 
 _Output = _JsonLine | Terminal
@@ -60,7 +58,7 @@ def run(options: argparse.Namespace) -> int:
     inputs = read_inputs(options)
     file = model.open_file(options.model)
     with _stop_on_interrupt() as stop:
-        width = min(options.count, _MAX_AT_ONCE)
+        width = min(options.count, MAX_AT_ONCE)
         loaded = model.load(file, inputs.settings, show_progress, stop, width)
         with closing(loaded.engine):
             outputs: deque[_Output] = deque()
@@ -80,7 +78,7 @@ def _runs(
     draft = inputs.draft(loaded.dialect(settings))
     for number in takewhile(lambda n: n == 0 or not stop.is_set(), range(options.count)):
         seed = None if settings.seed is None else (settings.seed + number) % (MAX_SEED + 1)
-        how = Options(seed, alternatives=options.probabilities)
+        how = Options(seed, alternatives=options.probabilities, batched=options.count > 1)
         generation = Generation(loaded, settings, inputs.history, draft, how)
         if generation.prompt_tokens >= context:
             raise UserError(

@@ -7,7 +7,7 @@ import regex
 from app.chat.notices import cap_notice, ending_notice
 from app.chat.reply import Channel, Growth, Reply
 from app.engine.interface import Progress
-from app.generation import Replaced, Update
+from app.generation import Update
 
 _CONTROL = regex.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -40,8 +40,8 @@ class Terminal:
             case Growth():
                 self._reply.grow(update)
                 self._print_news()
-            case Replaced(reply):
-                self._reply = reply
+            case Reply():
+                self._reply = update
 
     def finish(self, reply: Reply) -> None:
         self._reply = reply

@@ -36,7 +36,7 @@ class Context:
         """Takes over the context. The model has to outlive it."""
         self._context = context
         self._memory = llama.llama_get_memory(context)
-        self._vocabulary_size = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
+        self._Row = ctypes.c_float * llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
         self.sequences: int = llama.llama_n_seq_max(context)
         self.batch_size: int = llama.llama_n_batch(context)
         self._batch = llama.llama_batch_init(self.batch_size, 0, 1)
@@ -51,8 +51,10 @@ class Context:
         """How many batches and tokens have gone through the model."""
 
     def close(self) -> None:
-        llama.llama_batch_free(self._batch)
-        llama.llama_free(self._context)
+        if self.sequences:
+            self.sequences = 0
+            llama.llama_batch_free(self._batch)
+            llama.llama_free(self._context)
 
     def decode(self, parts: list[Part], stop: Event) -> list[list[Logits]]:
         """The logits are views of llama.cpp's buffer, and last until the next batch.
@@ -114,8 +116,8 @@ class Context:
         return bool(len(state) and llama.llama_state_seq_set_data_ext(self._context, *arguments))
 
     def _logits(self, row: int) -> Logits:
-        address = llama.llama_get_logits_ith(self._context, row)
-        return np.ctypeslib.as_array(address, (self._vocabulary_size,))
+        first = llama.llama_get_logits_ith(self._context, row).contents
+        return np.frombuffer(self._Row.from_address(ctypes.addressof(first)), np.float32)
 
     def _run(self, stop: Event | None) -> int:
         """The abort callback takes the GIL at every graph node, too dear for a short batch."""

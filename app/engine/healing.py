@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.engine.sampling import Logits, choose, log_probabilities
+from app.engine.sampling import Logits, choose, log_total
 from app.engine.vocabulary import Vocabulary
 from app.settings import Sampling
 
@@ -39,9 +39,10 @@ class Healer:
 
     def choose(self, logits: list[Logits], sampling: Sampling, chance: float) -> Healed:
         """`logits` are those that predict each of the last `depth` tokens."""
-        scores, so_far = [], np.float32(0)
+        scores, so_far = list[Logits](), 0.0
         for (token, _, candidates), row in zip(self._boundaries, logits, strict=True):
-            row = log_probabilities(row)
+            if scores:  # For the first row it would shift all candidates alike.
+                so_far -= log_total(row, row.max())
             scores.append(so_far + row[candidates])
             so_far += row[token]
         index = choose(np.concatenate(scores), sampling, chance)

@@ -22,6 +22,8 @@ class Request:
     """If any, each token comes with its odds and this many of the likeliest."""
     folder: Path | None = None
     """Where what the model has read may be kept for after a restart."""
+    first: int | None = None
+    """A token to start with, in place of a sampled one."""
 
 
 class Odds(NamedTuple):
@@ -86,8 +88,13 @@ class Engine(Protocol):
     trained_context: int
     """Past this many tokens, the model is likely to write nonsense."""
     placement: Placement
-    sequences: int
-    """How many replies it can work on at once."""
+    build: str
+    """Names the weights and the code that runs them."""
+
+    @property
+    def sequences(self) -> int:
+        """How many replies it can work on at once."""
+        ...
 
     def generate(
         self, request: Request, report: Callable[[Progress], None], stop: Event
@@ -101,6 +108,14 @@ class Engine(Protocol):
 
     def read_ahead(self, request: Request, stop: Event) -> None:
         """Do now what `generate` would do before its first token. It raises as that does."""
+        ...
+
+    def score(self, request: Request, count: int, stop: Event) -> list[Odds]:
+        """The odds of each of the prompt's last tokens. It raises as `generate` does."""
+        ...
+
+    def widen(self, sequences: int) -> None:
+        """Make room for this many replies at once, or for as many as memory allows."""
         ...
 
     def rest(self) -> None:

@@ -10,17 +10,19 @@ from threading import Event
 
 import psutil
 
+from app.chat.reply import printable
 from app.engine import devices
 from app.engine.allocation import AllocationError, Layout, create_context, load_weights
 from app.engine.context import Context
 from app.engine.devices import Device
 from app.engine.interface import Placement, Progress
+from app.engine.loaded import Loaded, has_headroom
 from app.engine.local import LocalEngine
 from app.engine.model_file import ModelFile
 from app.engine.native import VERSION, llama
 from app.engine.planning import plan_loading
 from app.errors import StoppedError, UserError
-from app.models.fit import VIDEO_MARGIN, Memory, Plan
+from app.models.fit import Memory, Plan
 from app.models.names import parts, size_text
 from app.settings import SPECS, Settings
 
@@ -34,9 +36,8 @@ def load_engine(
     stop: Event,
     sequences: int = 1,
 ) -> LocalEngine:
-    model, context, size, placement = _Loader(file.path, settings, report, stop).load(sequences)
-    key = state_key(file, settings)
-    return LocalEngine(model, Context(model, context), file.vocabulary, size, placement, key)
+    loaded = _Loader(file.path, settings, report, stop).load(sequences)
+    return LocalEngine(loaded, file.vocabulary, state_key(file, settings))
 
 
 def state_key(file: ModelFile, settings: Settings) -> str:
@@ -58,19 +59,20 @@ class _Loader:
         self._free = Memory(psutil.virtual_memory().available, cards)
         self._failures = 0
 
-    def load(self, sequences: int) -> tuple[object, object, int, Placement]:
-        """The model, its context, the context's size, and where they are."""
+    def load(self, sequences: int) -> Loaded:
         _check_size(self._path, self._gpus)
         plans = plan_loading(self._path, self._free, self._settings, sequences)
         for layout, group in groupby(plans, self._layout):
             with suppress(AllocationError), ExitStack() as unless_loaded:
                 model, placement = self._load_weights(layout)
                 unless_loaded.callback(llama.llama_model_free, model)
-                context, size = self._create_context(model, list(group), plans[-1])
+                context, plan = self._create_context(model, list(group), plans[-1])
                 unless_loaded.callback(llama.llama_free, context)
                 self._check_stop()
                 unless_loaded.pop_all()
-                return model, context, size, self._explain(placement)
+                gpus, placement = list(layout.layers), self._explain(placement)
+                context, build = Context(model, context), _build(self._path)
+                return Loaded(model, context, plan, self._settings, gpus, placement, build)
         raise self._shortage(plans[-1])
 
     def _layout(self, plan: Plan) -> Layout:
@@ -94,23 +96,18 @@ class _Loader:
 
     def _create_context(
         self, model: object, plans: Sequence[Plan], last: Plan
-    ) -> tuple[object, int]:
+    ) -> tuple[object, Plan]:
         limit = self._settings.context or llama.llama_model_n_ctx_train(model)
         for plan in plans:
             self._check_stop()
             work = replace(plan.work, context=min(plan.context, limit or plan.context))
             with suppress(AllocationError):
                 context = create_context(model, work, self._settings)
-                if plan is last or self._has_headroom(plan):
-                    return context, work.context
+                if plan is last or has_headroom(list(self._layout(plan).layers)):
+                    return context, replace(plan, work=work)
                 llama.llama_free(context)
             self._failures += 1
         raise AllocationError
-
-    def _has_headroom(self, plan: Plan) -> bool:
-        """CUDA allocates more once it computes, and a failure then ends the process."""
-        gpus = self._layout(plan).layers
-        return all(devices.read_memory(gpu.handle)[0] >= VIDEO_MARGIN // 2 for gpu in gpus)
 
     def _check_stop(self) -> None:
         if self._stop.is_set():
@@ -137,8 +134,16 @@ class _Loader:
         )
 
 
+def _build(path: Path) -> str:
+    return f"{printable(path.name)} ({_size(path):,} bytes), llama-cpp-python {VERSION}"
+
+
+def _size(path: Path) -> int:
+    return sum(part.stat().st_size for part in parts(path) if part.exists())
+
+
 def _check_size(path: Path, gpus: Sequence[Device]) -> None:
-    size = sum(part.stat().st_size for part in parts(path) if part.exists())
+    size = _size(path)
     memory = psutil.virtual_memory().total + sum(gpu.total_bytes for gpu in gpus)
     if size > memory:
         raise UserError(

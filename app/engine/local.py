@@ -5,46 +5,52 @@ decodes one batch for all, so replies that are consumed in turn share their pass
 """
 
 from collections.abc import Callable, Container, Generator
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
 from app.engine.context import Context, NoRoomError
-from app.engine.interface import Placement, Progress, Request, Sampled
-from app.engine.native import llama
+from app.engine.interface import Odds, Progress, Request, Sampled
+from app.engine.loaded import Loaded
+from app.engine.sampling import odds
 from app.engine.saved_states import SavedStates
 from app.engine.stream import Stream
 from app.engine.track import Track, decode, tracks_of
 from app.engine.vocabulary import Vocabulary
+from app.errors import UserError
 from app.models.footprint import MAX_OUTPUTS
 
 
 class LocalEngine:
-    def __init__(
-        self,
-        model: object,
-        context: Context,
-        vocabulary: Vocabulary,
-        context_size: int,
-        placement: Placement,
-        state_key: str,
-    ) -> None:
-        self._model = model
-        self._vocabulary = vocabulary
-        self.context = context
-        self.context_size = context_size
-        self.trained_context: int = llama.llama_model_n_ctx_train(model) or context_size
-        self.placement = placement
-        self.sequences = context.sequences
-        self._tracks = tracks_of(context)
-        self.track = self._tracks[0]
-        """The one that a request was last started on."""
+    track: Track
+    """The one that a request was last started on."""
+
+    def __init__(self, loaded: Loaded, vocabulary: Vocabulary, state_key: str) -> None:
+        self._loaded, self._vocabulary = loaded, vocabulary
+        self.context_size, self.trained_context = loaded.context_size, loaded.trained_context
+        self.placement, self.build = loaded.placement, loaded.build
         self._running: list[Stream] = []
         self._crowded = False
-        self._states = SavedStates(state_key, context.forgets)
+        self._states = SavedStates(state_key, loaded.context.forgets)
+        self._lay_tracks()
+
+    @property
+    def context(self) -> Context:
+        return self._loaded.context
+
+    @property
+    def sequences(self) -> int:
+        return self.context.sequences
 
     def close(self) -> None:
-        self.context.close()
-        llama.llama_model_free(self._model)
+        self._loaded.close()
+
+    def widen(self, sequences: int) -> None:
+        if not self._running and (possible := self._loaded.room_for(sequences)) > self.sequences:
+            self.rest()
+            self.track.forget()
+            self._loaded.widen(possible)
+            self._lay_tracks()
 
     def rest(self) -> None:
         self._states.save(self.track)
@@ -57,9 +63,20 @@ class LocalEngine:
     def read_ahead(self, request: Request, stop: Event) -> None:
         if len(request.prompt) < self.context_size and not stop.is_set():
             stream = Stream(request, self._vocabulary)
-            track = self._sole_track(stream, stop, hurry=False)
-            track.start_on(stream.tokens, request.folder)
-            track.read(stream.tokens, stream.first_outputs, lambda _: None, stop, hurry=False)
+            track = self._sole_track(request, stop, hurry=False)
+            track.read(stream.tokens, stream.first_outputs, _ignore, stop, hurry=False)
+
+    def score(self, request: Request, count: int, stop: Event) -> list[Odds]:
+        prompt, scored = request.prompt, list[Odds]()
+        if len(prompt) > self.context_size:
+            raise UserError(f"The text does not fit the context of {self.context_size:,} tokens.")
+        track = self._sole_track(request, stop, hurry=True)
+        for start in range(len(prompt) - count, len(prompt), MAX_OUTPUTS):
+            tokens = prompt[start : start + MAX_OUTPUTS]
+            rows = track.read(prompt[: start + len(tokens) - 1], len(tokens), _ignore, stop)
+            for row, token in zip(rows, tokens, strict=True):
+                scored.append(odds(row, token, request.alternatives))
+        return scored
 
     def generate(
         self, request: Request, report: Callable[[Progress], None], stop: Event
@@ -83,12 +100,13 @@ class LocalEngine:
 
     def _admit(self, stream: Stream, report: Callable[[Progress], None], stop: Event) -> bool:
         if not self._running:
-            track = self._sole_track(stream, stop, hurry=True)
+            so_far = replace(stream.request, prompt=stream.tokens)
+            track = self._sole_track(so_far, stop, hurry=True)
         elif self._crowded or not self._idle_tracks():
             return False
         else:
             track = self._branch_for(stream)
-        track.start_on(stream.tokens, stream.request.folder)
+            track.start_on(stream.tokens, stream.request.folder)
         try:
             logits = track.read(stream.tokens, stream.first_outputs, report, stop)
         except NoRoomError:
@@ -110,13 +128,21 @@ class LocalEngine:
     def _idle_tracks(self) -> list[Track]:
         return [t for t in self._tracks if all(t is not stream.track for stream in self._running)]
 
-    def _sole_track(self, stream: Stream, stop: Event, hurry: bool) -> Track:
-        self.track = max(self._tracks, key=lambda track: track.reusable(stream.tokens))
+    def _lay_tracks(self) -> None:
+        self._tracks = tracks_of(self.context)
+        self.track = self._tracks[0]
+
+    def _sole_track(self, request: Request, stop: Event, hurry: bool) -> Track:
+        if not self.sequences:  # Memory ran out while the context was being widened.
+            self.widen(1)
+        held = (track for track in self._tracks if track.tokens)
+        self.track = max(held, key=lambda t: t.reusable(request.prompt), default=self.track)
         for track in self._tracks:
             if track is not self.track and track.tokens:
                 track.clear()
         self._crowded = False
-        self._states.prepare(self.track, stream.request, stop, hurry)
+        self._states.prepare(self.track, request, stop, hurry)
+        self.track.start_on(request.prompt, request.folder)
         return self.track
 
     def _branch_for(self, stream: Stream) -> Track:
@@ -158,3 +184,7 @@ class LocalEngine:
         for track in self._idle_tracks():
             track.clear()
         return True
+
+
+def _ignore(_: Progress) -> None:
+    pass

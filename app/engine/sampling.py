@@ -1,6 +1,7 @@
 """Choosing a token from logits, in llama.cpp's order: penalties, top k, top p, min p, heat."""
 
 import hashlib
+import math
 import struct
 from collections.abc import Sequence
 
@@ -12,8 +13,10 @@ from app.errors import UserError
 from app.settings import Sampling
 
 Logits = NDArray[np.float32]
+Tokens = NDArray[np.intp]
 
-_BLOCK = 256
+_GROUP = 32
+_SAFE_EXPONENT = 60
 
 
 def draw(seed: int, position: int) -> float:
@@ -38,6 +41,20 @@ def penalise(logits: Logits, context: Sequence[int], sampling: Sampling) -> Logi
     return logits
 
 
+def sample(
+    logits: Logits, context: Sequence[int], sampling: Sampling, chance: float, alternatives: int
+) -> tuple[int, Odds | None]:
+    """Choosing and the odds share one search of the vocabulary, unless penalties change it."""
+    penalised = penalise(logits, context, sampling)
+    width = 1 if sampling.temperature == 0 else sampling.top_k
+    if penalised is not logits or not width:
+        token = choose(penalised, sampling, chance)
+        return token, odds(logits, token, alternatives) if alternatives else None
+    shortlist = _top(logits, max(width, alternatives))
+    token = int(shortlist[choose(logits[shortlist], sampling, chance)])
+    return token, odds(logits, token, alternatives, shortlist) if alternatives else None
+
+
 def choose(logits: Logits, sampling: Sampling, chance: float) -> int:
     best = int(logits.argmax())
     if not np.isfinite(logits[best]):
@@ -50,38 +67,48 @@ def choose(logits: Logits, sampling: Sampling, chance: float) -> int:
     # Top p keeps nothing below this floor. Applying it first leaves little to sort.
     total = weights.sum()
     floor = min(1.0, max(sampling.min_p, (1 - sampling.top_p) * total / len(tokens)))
-    kept = np.flatnonzero(weights >= floor)
+    kept = (weights >= floor).nonzero()[0]
     if sampling.top_p < 1:
-        kept = kept[np.argsort(-weights[kept], kind="stable")]
-        kept = kept[: np.searchsorted(weights[kept].cumsum(), sampling.top_p * total) + 1]
+        kept = kept[(-weights[kept]).argsort(kind="stable")]
+        kept = kept[: weights[kept].cumsum().searchsorted(sampling.top_p * total) + 1]
+        kept.sort()  # By likelihood, two tokens that nearly tie would swap with any rounding.
     with np.errstate(over="ignore"):
         shares = np.exp(scores[kept] / sampling.temperature).cumsum()
-    return int(tokens[kept[np.searchsorted(shares, chance * shares[-1], side="right")]])
+    return int(tokens[kept[shares.searchsorted(chance * shares[-1], side="right")]])
 
 
-def log_probabilities(logits: Logits) -> Logits:
-    shifted: Logits = logits - logits.max()
-    shifted -= np.log(np.exp(shifted).sum())
-    return shifted
+def log_total(logits: Logits, best: float) -> float:
+    """A logit less this is a log-probability. `best` is the largest."""
+    if abs(best) < _SAFE_EXPONENT:  # Shifting would be another pass over the vocabulary.
+        return math.log(np.einsum("i->", np.exp(logits)))
+    return best + log_total(logits - best, 0)
 
 
-def odds(logits: Logits, token: int, count: int) -> Odds | None:
-    if not count:
-        return None
-    likeliest = _top(logits, count)
-    likeliest = likeliest[np.argsort(-logits[likeliest], kind="stable")]
-    shifted = logits - (best := logits[likeliest[0]])
-    total = best + np.log(np.exp(shifted, out=shifted).sum())
-    pairs = zip(likeliest.tolist(), (logits[likeliest] - total).tolist(), strict=True)
-    return Odds(token, float(logits[token] - total), list(pairs))
+def odds(logits: Logits, token: int, count: int, among: Tokens | None = None) -> Odds:
+    """`among` are tokens that are known to include the likeliest."""
+    among = _top(logits, count) if among is None else among
+    likeliest = among[(-logits[among]).argsort(kind="stable")[:count]]
+    values = logits[likeliest].tolist()
+    total = log_total(logits, values[0])
+    pairs = [(id, value - total) for id, value in zip(likeliest.tolist(), values, strict=True)]
+    return Odds(token, float(logits[token]) - total, pairs)
 
 
-def _top(logits: Logits, count: int) -> NDArray[np.intp]:
+def _top(logits: Logits, count: int) -> Tokens:
     """The `count` largest, in the order of their ids."""
-    if not 0 < count < len(logits):
-        return np.arange(len(logits))
-    # The k-th largest block maximum is a floor for the k largest logits, and is cheap to find.
-    maxima = np.maximum.reduceat(logits, np.arange(0, len(logits), _BLOCK))
-    floor = np.partition(maxima, -count)[-count] if count <= len(maxima) else -np.inf
-    tokens = np.flatnonzero(logits >= floor)
-    return np.sort(tokens[np.argpartition(logits[tokens], -count)[-count:]])
+    size = len(logits)
+    if not 0 < count < size:
+        return np.arange(size)
+    columns = size // _GROUP
+    tokens: Tokens
+    if count * _GROUP < columns:
+        # They lie in the columns with the largest maxima, which take one quick pass to find.
+        maxima = logits[: _GROUP * columns].reshape(_GROUP, columns).max(0)
+        rows = np.arange(0, size, columns)[:_GROUP, None]
+        tokens = (rows + maxima.argpartition(-count)[-count:]).ravel()
+        tokens = np.concatenate((tokens, np.arange(_GROUP * columns, size)))
+        tokens = tokens[logits[tokens].argpartition(-count)[-count:]]
+    else:
+        tokens = logits.argpartition(-count)[-count:]
+    tokens.sort()
+    return tokens

@@ -6,8 +6,8 @@ import numpy as np
 
 from app.engine.drafting import HISTORY, Drafter
 from app.engine.healing import Healer
-from app.engine.interface import Request, Sampled
-from app.engine.sampling import Logits, choose, draw, odds, penalise
+from app.engine.interface import Odds, Request, Sampled
+from app.engine.sampling import Logits, draw, odds, sample
 from app.engine.track import Track
 from app.engine.vocabulary import Vocabulary
 
@@ -37,7 +37,7 @@ class Stream:
             chance = draw(request.seed, len(prompt) - healer.depth)
             healed = healer.choose(logits[:-1], request.sampling, chance)
             data = self._vocabulary.piece(healed.token)[healed.covered :]
-            chances = odds(logits[-1 - healed.replaced], healed.token, request.alternatives)
+            chances = self._odds(logits[-1 - healed.replaced], healed.token)
             self.ready.append(Sampled(healed.token, data, healed.covered, odds=chances))
             if prompt[-healed.replaced :] != [healed.token]:
                 prompt[-healed.replaced :] = [healed.token]
@@ -61,11 +61,20 @@ class Stream:
 
     def _sample(self, logits: Logits) -> Sampled:
         request, vocabulary = self.request, self._vocabulary
-        logits[vocabulary.suppressed] = -np.inf
-        penalised = penalise(logits, self.tokens, request.sampling)
-        token = choose(penalised, request.sampling, draw(request.seed, len(self.tokens)))
-        chances = odds(logits, token, request.alternatives)
+        if vocabulary.suppressed:
+            logits[vocabulary.suppressed] = -np.inf
+        if request.first is not None and len(self.tokens) == len(request.prompt):
+            token, chances = request.first, self._odds(logits, request.first)
+        else:
+            chance = draw(request.seed, len(self.tokens))
+            token, chances = sample(
+                logits, self.tokens, request.sampling, chance, request.alternatives
+            )
         sampled = Sampled(token, vocabulary.piece(token), 0, vocabulary.ends_turn(token), chances)
         self.tokens.append(token)
         self.ready.append(sampled)
         return sampled
+
+    def _odds(self, logits: Logits, token: int) -> Odds | None:
+        count = self.request.alternatives
+        return odds(logits, token, count) if count else None

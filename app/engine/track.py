@@ -84,7 +84,7 @@ class Track:
             return
         checkpoints = self.checkpoints
         checkpoints[len(self.tokens)] = self._context.save(self._sequence, partial=True)
-        room = MAX_CHECKPOINT_BYTES // self._context.sequences
+        room = MAX_CHECKPOINT_BYTES // sum(bool(track.tokens) for track in self._family)
         while len(checkpoints) > 1 and sum(map(len, checkpoints.values())) > room:
             positions = [0, *checkpoints]  # The one whose loss leaves the shortest gap goes.
             del checkpoints[positions[1 + np.argmin(np.subtract(positions[2:], positions[:-2]))]]
@@ -107,6 +107,9 @@ class Track:
 
     def clear(self) -> None:
         self._context.clear(self._sequence)
+        self.forget()
+
+    def forget(self) -> None:
         self.tokens, self.checkpoints, self._logits = [], {}, []
 
     def follow(self, other: "Track") -> None:

@@ -29,6 +29,8 @@ _RUNS = (r"[\p{L}\p{M}]", r"\s", r"\p{N}", r"[^ \p{L}\p{N}]")
 _LONG_RUN = regex.compile(
     "|".join([*(f"{run}{{500}}" for run in _RUNS), *(f"{run}+(*SKIP)(*FAIL)" for run in _RUNS)])
 )
+_MAX_REMEMBERED, _ENTRY = 2_000_000, 30
+"""In bytes of text. Its tokens take ten times as much, and an entry as much as 30 do."""
 _GUARD = b"\x01"
 """Takes the space that SentencePiece puts in front of a text, and merges with nothing after it."""
 
@@ -39,6 +41,9 @@ class Vocabulary:
         weakref.finalize(self, llama.llama_model_free, model)
         self._vocab = vocab = llama.llama_model_get_vocab(model)
         self.size: int = llama.llama_vocab_n_tokens(vocab)
+        self._pieces: dict[int, bytes] = {}
+        self._encoded: dict[tuple[bytes, bool], list[int]] = {}
+        self._remembered = 0
         self._marker_ids = frozenset(self._find_markers())
         texts = (self.piece(token) for token in self._marker_ids)
         self.markers = MarkerSet(text for text in texts if len(to_text(text)) > 1)
@@ -52,6 +57,11 @@ class Vocabulary:
         self.suppressed: list[int] = [suppressed[index] for index in range(count.value)]
 
     def piece(self, token: int) -> bytes:
+        if (piece := self._pieces.get(token)) is None:
+            piece = self._pieces[token] = self._read_piece(token)
+        return piece
+
+    def _read_piece(self, token: int) -> bytes:
         buffer = ctypes.create_string_buffer(64)
         size = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)
         if size < 0:
@@ -66,6 +76,15 @@ class Vocabulary:
         return bool(llama.llama_vocab_is_eog(self._vocab, token))
 
     def encode(self, data: bytes, continuing: bool = False) -> list[int]:
+        """Each prompt repeats most of the last one's stretches, so they are remembered."""
+        if (tokens := self._encoded.get((data, continuing))) is None:
+            if self._remembered > _MAX_REMEMBERED:
+                self._encoded, self._remembered = {}, 0
+            tokens = self._encoded[data, continuing] = self._encode(data, continuing)
+            self._remembered += len(data) + _ENTRY
+        return tokens[:]
+
+    def _encode(self, data: bytes, continuing: bool) -> list[int]:
         tokens: list[int] = []
         for index, part in enumerate(map(to_bytes, _STRAY_BYTES.split(to_text(data)))):
             if index % 2:  # llama.cpp would turn these into U+FFFD.
@@ -89,7 +108,7 @@ class Vocabulary:
     @cached_property
     def _index(self) -> tuple[list[bytes], NDArray[np.int32]]:
         """Text tokens in the order of their text."""
-        pieces = [self.piece(token) for token in range(self.size)]
+        pieces = list(map(self._read_piece, range(self.size)))
         tokens = sorted(set(range(self.size)) - self._marker_ids, key=pieces.__getitem__)
         return [pieces[token] for token in tokens], np.array(tokens, np.int32)
 

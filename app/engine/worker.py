@@ -1,6 +1,7 @@
 """One long-lived thread, as seen from asyncio. Only one such thread ever touches a model."""
 
 import asyncio
+import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,8 +10,8 @@ from typing import TypeVar
 _Event = TypeVar("_Event")
 _Result = TypeVar("_Result")
 
-_BATCH_SECONDS = 1 / 24
-"""Smooth enough for text. On a CPU, each delivery takes time from the model."""
+SMOOTH, THRIFTY = 1 / 24, 1 / 12
+"""Seconds between deliveries. On a CPU, each takes its time from the model."""
 
 
 class Worker:
@@ -27,21 +28,27 @@ class Worker:
         self,
         job: Callable[[Callable[[_Event], None]], _Result],
         deliver: Callable[[list[_Event]], None],
+        pause: float = SMOOTH,
+        head_start: float = 0,
     ) -> Awaitable[_Result]:
         """Start a job now. Awaiting it delivers its events on this thread, in batches.
 
         The job never waits for the receiver. To stop it, give it a flag to look at.
+        For `head_start` seconds this thread blocks for a first event, to paint once and not twice.
         """
         loop = asyncio.get_running_loop()
         events: deque[_Event] = deque()
-        news = asyncio.Event()
+        news, begun = asyncio.Event(), threading.Event()
 
         def emit(event: _Event) -> None:
             events.append(event)
             if not news.is_set():
+                begun.set()
                 loop.call_soon_threadsafe(news.set)
 
         async def receive() -> _Result:
+            if begun.wait(head_start):
+                news.set()
             while True:
                 await news.wait()
                 news.clear()
@@ -50,7 +57,7 @@ class Worker:
                     deliver([events.popleft() for _ in range(len(events))])
                 if finished:
                     return result.result()
-                await asyncio.wait([result], timeout=_BATCH_SECONDS)
+                await asyncio.wait([result], timeout=pause)
 
         result = asyncio.wrap_future(self._thread.submit(job, emit))
         result.add_done_callback(lambda _: news.set())

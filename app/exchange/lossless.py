@@ -10,14 +10,17 @@ from msgspec import Raw
 
 from app.chat.message import Message
 from app.chat.reply import Reply, to_bytes, to_text
+from app.chat.scores import Score, pack
 from app.chat.tree import Chat, Node
 from app.exchange.outline import Skipped
 from app.exchange.records import located, parse
 from app.exchange.schema import (
     VERSION,
     Document,
+    SavedCandidate,
     SavedChat,
     SavedReply,
+    SavedScore,
     SavedSpan,
     SavedTurn,
     Text,
@@ -25,6 +28,7 @@ from app.exchange.schema import (
 )
 
 _STRAY_BYTE_OR_TEXT = regex.compile("([\udc80-\udcff])|([^\udc80-\udcff]+)")
+_LONGEST = 2**16 - 1
 _VOCABULARY_SIZE = regex.compile(r"([0-9]{1,9})-")
 
 
@@ -59,7 +63,8 @@ def _details(chat: Chat | SavedChat) -> dict[str, Any]:
 
 
 def _state(reply: Reply | SavedReply) -> dict[str, Any]:
-    return {name: getattr(reply, name) for name in SavedReply.__struct_fields__ if name != "spans"}
+    alike = (name for name in SavedReply.__struct_fields__ if name not in ("spans", "scores"))
+    return {name: getattr(reply, name) for name in alike}
 
 
 def _saved_turns(chat: Chat) -> Iterator[SavedTurn]:
@@ -97,27 +102,39 @@ def _saved_reply(reply: Reply) -> SavedReply:
     spans = [
         SavedSpan(s.author, s.channel, _text(reply.data[s.start : s.end])) for s in reply.spans
     ]
-    return SavedReply(**_state(reply), spans=spans)
+    return SavedReply(**_state(reply), spans=spans, scores=list(map(_saved_score, reply.scores)))
+
+
+def _saved_score(score: Score) -> SavedScore:
+    likeliest = [SavedCandidate(id, _text(piece), value) for id, piece, value in score.likeliest]
+    return SavedScore(score.id, score.start, score.end, score.logprob, likeliest)
+
+
+def _score(saved: SavedScore) -> Score:
+    likeliest = [(each.id, _bytes(each.text)[:_LONGEST], each.logprob) for each in saved.likeliest]
+    return Score(saved.id, saved.start, saved.end, saved.logprob, pack(likeliest))
 
 
 def _reply(saved: SavedReply, number: int) -> Reply:
-    reply = Reply(**_state(saved))
+    reply = Reply(**_state(saved), scores=list(map(_score, saved.scores)))
     for span in saved.spans:
         reply.append(_bytes(span.text), span.author, span.channel)
     # Tokens go to a model only if it has this very fingerprint, which starts with its vocabulary's
     # size. An id beyond that would abort llama.cpp.
     match = _VOCABULARY_SIZE.match(reply.vocabulary)
-    size, position = int(match[1]) if match else 2**31, 0
-    for token, start, end in reply.tokens:
-        if not 0 <= token < size:
-            raise ValueError(f"turn {number} has a token that is not in its vocabulary")
-        if not position <= start <= end <= len(reply.data):
+    ids = [reply.picked_token or 0, *(token.id for token in reply.tokens)]
+    ids += (score.id for score in reply.scores)
+    ids += (candidate.id for score in saved.scores for candidate in score.likeliest)
+    if not 0 <= min(ids) <= max(ids) < (int(match[1]) if match else 2**31):
+        raise ValueError(f"turn {number} has a token that is not in its vocabulary")
+    for tokens in (reply.tokens, reply.scores):
+        offsets = [0, *(offset for token in tokens for offset in token[1:3]), len(reply.data)]
+        if offsets != sorted(offsets):
             raise ValueError(f"turn {number} has tokens out of order or outside its text")
-        position = end
     return reply
 
 
-def _text(data: bytearray) -> Text:
+def _text(data: bytes | bytearray) -> Text:
     try:
         return data.decode()
     except UnicodeError:

@@ -12,6 +12,7 @@ from msgspec import Meta, Raw, Struct
 from app.chat.frame import Frame
 from app.chat.message import Message, Unsent
 from app.chat.reply import Author, Channel, Ending, Phase, Record, Token
+from app.chat.scores import IMPOSSIBLE
 from app.exchange.times import EARLIEST, LATEST
 from app.settings import Sampling
 
@@ -20,6 +21,7 @@ _MAX_NUMBER = 2**53
 
 ChatId = Annotated[str, Meta(pattern=r"^[0-9A-Za-z_-]{1,64}\Z")]
 Count = Annotated[int, Meta(ge=0, lt=2**31)]
+_LogProbability = Annotated[float, Meta(ge=IMPOSSIBLE, le=0)]
 _LocalTime = Annotated[datetime, Meta(tz=False)]
 Text = str | list[str | Annotated[int, Meta(ge=0, le=255)]]
 """A list where the bytes are not UTF-8: its numbers are those that belong to no character."""
@@ -31,6 +33,20 @@ class SavedSpan(Struct):
     text: Text
 
 
+class SavedCandidate(Struct, array_like=True):
+    id: Count
+    text: Text
+    logprob: _LogProbability
+
+
+class SavedScore(Struct, array_like=True):
+    id: Count
+    start: Count
+    end: Count
+    logprob: _LogProbability
+    likeliest: Annotated[list[SavedCandidate], Meta(max_length=255)]
+
+
 class SavedReply(Struct, omit_defaults=True):
     phase: Phase
     spans: list[SavedSpan]
@@ -39,14 +55,18 @@ class SavedReply(Struct, omit_defaults=True):
     reasoning_cap: Count | None = None
     frame: Frame | None = None
     record: Record | None = None
+    earlier_records: tuple[Record, ...] = ()
     vocabulary: str = ""
     tokens: list[Token] = []
+    scores: list[SavedScore] = []
+    picked_token: Count | None = None
 
     def __post_init__(self) -> None:
         unsettled = [span.channel is Channel.UNSETTLED for span in self.spans]
         if unsettled != sorted(unsettled):
             raise ValueError("Unsettled spans must come last")
-        for part in filter(None, (self.ending, self.record, self.record and self.record.sampling)):
+        records = list(filter(None, (self.record, *self.earlier_records)))
+        for part in filter(None, (self.ending, *records, *(each.sampling for each in records))):
             lowest = -_MAX_NUMBER if isinstance(part, Sampling) else 0
             for name, value in vars(part).items():
                 if isinstance(value, int | float) and not lowest <= value <= _MAX_NUMBER:

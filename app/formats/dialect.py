@@ -128,11 +128,14 @@ class Dialect:
 
     def _framed(self, draft: Reply, lead: str) -> Reply:
         reply = replace(draft.copy(), ending=None, vocabulary=self._vocabulary)
+        is_foreign = draft.frame != self.frame or draft.vocabulary != self._vocabulary
+        if is_foreign and draft.picked_token is not None:
+            raise UserError("That token is another model's. Open that model to continue from it.")
         if draft.vocabulary != self._vocabulary:
-            reply.tokens = []
+            reply.tokens, reply.scores = [], []
         if draft.frame is None and draft.phase is Phase.OPENING:
             return self._opened(to_text(draft.data), lead)
-        if draft.frame != self.frame or draft.vocabulary != self._vocabulary:
+        if is_foreign:
             reply = edits.reframe(reply, self.frame)
             if not self.settings.thinking and reply.awaited_answer and not draft.data:
                 return edits.open_answer(reply)

@@ -103,21 +103,21 @@ class HistoryRenderer:
         prompt.data = bytes(data + to_bytes(text[position:]))
         for number, offset in answers:
             if isinstance(reply := history.turns[number], Reply):
-                prompt.sampled += self._sampled_tokens(reply, prompt.data, offset)
+                prompt.sampled.append(self._sampled_tokens(reply, prompt.data, offset))
         return prompt
 
-    def _sampled_tokens(self, reply: Reply, data: bytes, offset: int) -> list[Token]:
+    def _sampled_tokens(self, reply: Reply, data: bytes, offset: int) -> tuple[int, list[Token]]:
         """The tokens of an answer that the template wrote at `offset`, unless it changed it."""
         passages, tokenizer = reply.passages(Channel.ANSWER), self._tokenizer
         if not (tokenizer and passages and reply.vocabulary == tokenizer.fingerprint):
-            return []
+            return 0, []
         answer = bytes(reply.data[passages[0].start : passages[-1].end])
         if not data.startswith(answer.strip(), offset):
-            return []
+            return 0, []
         start = passages[0].start + len(answer) - len(answer.lstrip())
         end, shift = start + len(answer.strip()), offset - start
-        tokens = [t.moved(shift) for t in reply.tokens if start <= t.start < t.end <= end]
+        tokens = [token for token in reply.tokens_within(start, end) if token.start < token.end]
         # SentencePiece's space in the first token belongs after a marker, which may be gone now.
-        if tokens and tokenizer.piece(tokens[0].id) != data[tokens[0].start : tokens[0].end]:
+        if tokens and tokenizer.piece(tokens[0].id) != reply.data[tokens[0].start : tokens[0].end]:
             del tokens[0]
-        return tokens
+        return shift, tokens

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from app.chat.reply import Reply, Token
 from app.formats.tokenizer import Tokenizer
@@ -23,36 +23,46 @@ class Prompt:
     data: bytes = b""
     text: list[tuple[int, int]] = field(default_factory=list)
     """Ranges that people or models wrote, in order. A marker that starts in one is only text."""
-    sampled: list[Token] = field(default_factory=list)
-    """Tokens to use as they are, in order."""
+    sampled: list[tuple[int, list[Token]]] = field(default_factory=list)
+    """Tokens to use as they are, in order, in runs that each have a shift for their offsets."""
 
     def __add__(self, other: "Prompt") -> "Prompt":
         shift = len(self.data)
         text = [(start + shift, end + shift) for start, end in other.text]
-        sampled = [token.moved(shift) for token in other.sampled]
+        sampled = [(own + shift, tokens) for own, tokens in other.sampled]
         return Prompt(self.data + other.data, self.text + text, self.sampled + sampled)
 
     def followed_by(self, reply: Reply) -> "Prompt":
         text = [(span.start, span.end) for span in reply.spans if span.channel.is_text]
-        return self + Prompt(bytes(reply.data), text, reply.tokens)
+        return self + Prompt(bytes(reply.data), text, [(0, reply.tokens)])
 
     def tokenize(self, tokenizer: Tokenizer) -> Tokenized:
         """Whatever was not sampled is tokenised in stretches as long as possible, without seams."""
         tokens: list[int] = []
-        position, continuing = 0, False
-        for token in self.sampled:
-            if position < token.start:
-                for stretch in self._stretches(tokenizer, position, token.start, continuing):
-                    tokens += stretch
-            tokens.append(token.id)
-            position, continuing = token.end, not tokenizer.is_marker(token.id)
-        stretches = self._stretches(tokenizer, position, len(self.data), continuing)
-        tokens += [token for stretch in stretches for token in stretch]
+        position = 0
+
+        def stretches_to(end: int) -> list[list[int]]:
+            continuing = bool(tokens) and not tokenizer.is_marker(tokens[-1])
+            return self._stretches(tokenizer, position, end, continuing)
+
+        for shift, run in self.sampled:
+            for id, start, end in run:
+                if position < start + shift:
+                    tokens += chain(*stretches_to(start + shift))
+                tokens.append(id)
+                position = end + shift
+        stretches = stretches_to(len(self.data))
+        tokens += chain(*stretches)
         return Tokenized(tokens, *self._loose_end(tokenizer, stretches[-1]))
 
     def markers(self, tokenizer: Tokenizer) -> list[tuple[int, int]]:
         """Where the prompt has marker tokens, as opposed to text that spells one."""
-        sampled = {token.start for token in self.sampled if tokenizer.is_marker(token.id)}
+        sampled = {
+            token.start + shift
+            for shift, run in self.sampled
+            for token in run
+            if tokenizer.is_marker(token.id)
+        }
         found = tokenizer.markers.find(self.data)
         return [
             (start, end) for start, end in found if start in sampled or not self._is_text(start)

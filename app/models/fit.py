@@ -62,6 +62,8 @@ class Plan:
     needs: Memory
     buffers: int = 0
     """The part of its system memory that is not weights, and so cannot stay on the disk."""
+    per_sequence: int = 0
+    """What each further reply at once would take."""
 
     @property
     def context(self) -> int:
@@ -139,9 +141,10 @@ def place(
 ) -> Plan:
     """What one placement needs."""
     compute = model.compute(work)
+    each = sum(layer.state + layer.per_token * layer.window for layer in model.layers)
     if not gpu_layers:
         buffers = model.cache(work) + compute
-        return Plan(Verdict.CPU, work, (), 0, Memory(model.weights + buffers), buffers)
+        return Plan(Verdict.CPU, work, (), 0, Memory(model.weights + buffers), buffers, each)
     first = max(len(model.layers) + 1 - gpu_layers, 0)
     # Of attention, only the mask is made in system memory.
     on_cpu, on_gpu, buffers = [0], [], model.compute(replace(work, flash_attention=True))
@@ -161,7 +164,7 @@ def place(
     verdict = (
         Verdict.PARTLY_GPU if first else Verdict.EXPERTS_ON_CPU if any(on_cpu) else Verdict.GPU
     )
-    return Plan(verdict, work, tuple(map(len, shares)), cpu_experts, needs, buffers)
+    return Plan(verdict, work, tuple(map(len, shares)), cpu_experts, needs, buffers, each)
 
 
 def _share_out(layers: list[int], rooms: list[int]) -> list[list[int]]:

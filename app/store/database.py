@@ -41,6 +41,12 @@ MIGRATIONS = [
     ) STRICT;
     CREATE INDEX nodes_of_chat ON nodes (root);
 
+    CREATE TABLE marks (
+        node INTEGER PRIMARY KEY REFERENCES nodes ON DELETE CASCADE,
+        starred INTEGER NOT NULL,
+        note TEXT NOT NULL
+    ) STRICT;
+
     CREATE TABLE turns (
         node INTEGER PRIMARY KEY REFERENCES nodes ON DELETE CASCADE,
         running INTEGER NOT NULL,

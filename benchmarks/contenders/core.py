@@ -18,6 +18,7 @@ from app.chat.reply import Growth, Reply, to_text
 from app.chat.tree import History
 from app.engine.worker import Worker
 from app.generation import Generation, Options, together
+from app.opening import LastFitted
 from app.settings import Settings
 from contenders.work import ALTERNATIVE, ALTERNATIVES, PROBABILITIES, PROMPT, STRETCH, TYPED
 
@@ -36,12 +37,13 @@ def edited(reply, point):
 class Core:
     def __init__(self, work, folder):
         self.work, self.folder, self.thread, self.model = work, folder, Worker("engine"), None
+        self.open = LastFitted()
         self.settings = Settings(threads=work.threads, context=work.context, seed=1)
 
-    async def load(self, sequences=1):
+    async def load(self):
         await self.unload()
         load = partial(model.load, model.open_file(self.work.path), self.settings)
-        self.model = self.work.endless(await self.thread.call(lambda: load(id, Event(), sequences)))
+        self.model = self.work.endless(await self.thread.call(lambda: load(id, Event())))
         self.model.dialect(self.settings)
         self.model.tokenizer.prepare_healing()
 
@@ -52,13 +54,14 @@ class Core:
 
     def generation(self, history, draft, count=1, budget=None, **options):
         settings = replace(self.settings, max_tokens=count, reasoning_budget=budget)
-        options = Options(folder=self.folder, **options)
+        options = Options(folder=self.folder, open=self.open, **options)
         return Generation(self.model, settings, history, draft, options)
 
     async def run(self, history, draft, count=1, ahead=False, **options):
         """The reply, and the seconds to its first and last token. `draft` makes its start."""
         if ahead:
-            await self.thread.call(partial(self.generation(history, draft()).read_ahead, Event()))
+            generation = self.generation(history, draft(), count, **options)
+            await self.thread.call(partial(generation.read_ahead, Event()))
         started, arrivals = time.perf_counter(), []
 
         def notice(updates):
@@ -135,7 +138,7 @@ class Core:
         return {"stop": max(waits)}
 
     async def time_alternatives(self):
-        await self.load(ALTERNATIVES)
+        await self.thread.call(partial(self.model.engine.widen, ALTERNATIVES))
         await self.run(history := self.history(PROMPT), Reply)
         make = partial(self.generation, history, Reply(), ALTERNATIVE, alternatives=PROBABILITIES)
         runs = (make(seed=seed).steps(id, Event()) for seed in range(ALTERNATIVES))

@@ -5,7 +5,6 @@ import os
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from functools import partial
 from statistics import median
 
@@ -15,7 +14,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from contenders.core import index_of_token
-from contenders.work import PROBABILITIES, PROMPT, STRETCH, TYPED
+from contenders.work import PROMPT, STRETCH, TYPED
 from ui.state.session import Session
 from ui.window import Window
 
@@ -39,12 +38,12 @@ class User:
             await asyncio.sleep(_KEY_SECONDS)
         await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def press(self, keys, count=8, budget=None):
+    def allow(self, count=8, budget=None):
+        self.session.preferences.set(max_tokens=count, reasoning_budget=budget)
+
+    async def press(self, keys):
         """Seconds to the first token."""
         session, first = self.session, asyncio.Event()
-        session.preferences.settings = replace(
-            session.preferences.settings, max_tokens=count, reasoning_budget=budget
-        )
 
         def notice(node):
             if session.replies.running_tokens > node.reply.record.prompt_tokens:
@@ -76,22 +75,26 @@ class User:
         await self.idle()
         work.endless(session.models.model)
 
-        session.replies.alternatives = PROBABILITIES
+        self.allow(STRETCH)
         await self.paste(PROMPT)
-        await self.press("Return", STRETCH)
+        await self.press("Return")
         times["step with odds"] = 1 / session.chats.current.last.reply.record.tokens_per_second
-        session.replies.alternatives = 0
 
+        self.allow()
         await self.paste(work.length, wait=False)
         times["paste"] = await self.press("Return")
+        self.allow(400, budget=200)
         await self.paste(work.length)
-        times["paste, pause"] = await self.press("Return", 400, budget=200)
+        times["paste, pause"] = await self.press("Return")
+        self.allow()
         await self.type(self.window.composer.message, "And then?")
         await self.idle()
         times["next turn"] = await self.press("Return")
 
+        self.allow(work.length)
         await self.paste(PROMPT)
-        await self.press("Return", work.length)
+        await self.press("Return")
+        self.allow()
         original, edits = session.chats.current.last, []
         for point in work.edit_points:
             session.chats.show_node(original)

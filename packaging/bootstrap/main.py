@@ -15,7 +15,8 @@ from bootstrap.machine import inspect_machine
 from bootstrap.project import ROOT
 from bootstrap.routes import CHOICES
 
-_CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest"])
+_PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=8", "--dist=worksteal"]
+_CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], _PYTEST)
 _INTERRUPTED = 130
 
 

@@ -12,6 +12,7 @@ from app.chat.frame import Frame
 from app.chat.message import Attachment, Message, PrefillFields, Unsent
 from app.chat.prefill import Prefill
 from app.chat.reply import Author, Channel, Ending, Phase, Record, Reply, Stop, Token
+from app.chat.scores import Score, pack
 from app.chat.tree import Chat
 from app.errors import UserError
 from app.exchange.reading import read_chats
@@ -46,6 +47,8 @@ bare_replies = st.builds(
     reasoning_cap=st.none() | counts,
     ending=st.none() | st.builds(Ending, st.sampled_from(Stop), counts, words),
     record=st.none() | records,
+    earlier_records=st.lists(records, max_size=1).map(tuple),
+    picked_token=st.none() | st.integers(0, 999),
 )
 pieces = st.tuples(
     st.binary(max_size=6) | words.map(str.encode), st.sampled_from(Author), st.sampled_from(Channel)
@@ -62,6 +65,10 @@ def replies(draw):
     cuts = sorted(draw(st.lists(st.integers(0, len(reply.data)), max_size=6)))
     ranges = zip(cuts[::2], cuts[1::2], strict=False)
     reply.tokens = [Token(draw(st.integers(0, 999)), *ends) for ends in ranges]
+    logprobs = st.floats(-30, 0, width=32)
+    candidates = st.tuples(st.integers(0, 999), st.binary(max_size=3), logprobs)
+    likeliest = st.lists(candidates, max_size=2)
+    reply.scores = [Score(*token, draw(logprobs), pack(draw(likeliest))) for token in reply.tokens]
     return reply
 
 

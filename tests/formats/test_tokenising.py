@@ -103,7 +103,7 @@ def test_there_is_one_bos_token_or_none(speaker):
 def test_typed_text_after_a_sampled_token_gets_no_stray_space(speaker, typed):
     _, vocabulary = speaker
     [letter] = vocabulary.encode(b"a", continuing=True)
-    tokens = Prompt(b"a" + typed, sampled=[Token(letter, 0, 1)]).tokenize(vocabulary).tokens
+    tokens = Prompt(b"a" + typed, sampled=[(0, [Token(letter, 0, 1)])]).tokenize(vocabulary).tokens
     assert b"".join(map(vocabulary.piece, tokens)) == b"a" + typed
 
 
@@ -154,7 +154,7 @@ def test_the_prompt_after_an_edit_holds_only_the_new_text(sample):
 class Reciter:
     """Stands in for a SentencePiece model, since only vocabularies are to be had."""
 
-    context_size, placement = 4096, Placement((), 0, 1)
+    context_size, placement, build = 4096, Placement((), 0, 1), ""
 
     def __init__(self, vocabulary, text):
         self._tokens = [

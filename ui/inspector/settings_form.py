@@ -119,7 +119,8 @@ class SettingsForm(QScrollArea):
             self.faults[name].setText(fault)
             self.faults[name].setVisible(bool(fault))
             if isinstance(editor, QLineEdit):
-                editor.setPlaceholderText(SPECS[name].unset or f"{defaults[name]:g}")
+                form = "" if SPECS[name].kind is Kind.LINE else "g"
+                editor.setPlaceholderText(SPECS[name].unset or format(defaults[name], form))
             if not fault and self._value(name) != value:  # Leave the user's spelling alone.
                 _show(editor, "" if value is None else value)
 

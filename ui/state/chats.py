@@ -222,7 +222,7 @@ class Chats(QObject):
         return self._job(parent, draft, place, accepted, message)
 
     def _branch(self, node: Node, draft: Reply) -> None:
-        parent, draft = node.parent, replace(draft, record=None)
+        parent, draft = node.parent, replace(draft, record=None, earlier_records=())
         assert parent is not None
         job = self._job(parent, draft, lambda r: [parent.add(r, draft)], self._edit_closer(node))
         self._replies.start(replace(job, earlier=node.reply.copy()))

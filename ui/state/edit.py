@@ -33,6 +33,7 @@ class Edit:
         self._original = {channel: displayed(reply.text(channel)) for channel in PANES}
         self._changes: dict[Channel, list[Change]] = {channel: [] for channel in PANES}
         self.texts = dict(self._original)
+        self._revised: Reply | None = None
 
     @property
     def modified(self) -> bool:
@@ -42,14 +43,15 @@ class Edit:
         return any(change.text for change in self._changes[channel])
 
     def set_text(self, channel: Channel, text: str) -> None:
-        self.texts[channel] = text
+        self.texts[channel], self._revised = text, None
         self._changes[channel] = find_changes(self._original[channel], text)
 
     def revised(self) -> Reply:
-        reply = self._base
-        for channel in PANES:
-            reply = edits.revise(reply, channel, self._changes[channel])
-        return reply
+        if self._revised is None:
+            self._revised = self._base
+            for channel in PANES:
+                self._revised = edits.revise(self._revised, channel, self._changes[channel])
+        return self._revised
 
     def saved(self) -> Reply:
         reply = self.revised()

@@ -2,11 +2,10 @@
 
 import asyncio
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from app import opening
 from app.chat.tree import Chat, History, Node
 from app.errors import UserError
 from app.model import Model
@@ -16,6 +15,9 @@ from ui.state.models import Models
 from ui.state.preferences import Preferences
 from ui.state.replies import Replies
 from ui.state.tasks import Deferred, Tasks
+
+if TYPE_CHECKING:
+    from app.generation import Open
 
 _PAUSE_MILLISECONDS = 300
 
@@ -70,15 +72,16 @@ class Gauge(QObject):
         with suppress(UserError):  # Send says what is wrong.
             # Not on the prompt thread, so that a reply never waits for a count.
             settings = self._preferences.checked(chat)
-            reading = await asyncio.to_thread(_read, model, settings, chat, chat.path)
+            fit = self._replies.options(chat).open
+            reading = await asyncio.to_thread(_read, model, settings, chat, chat.path, fit)
         if chat is self._chats.current and chat is not self._replies.generating:
             self._show(reading)
 
 
-def _read(model: Model, settings: Settings, chat: Chat, path: list[Node]) -> Reading:
+def _read(model: Model, settings: Settings, chat: Chat, path: list[Node], fit: "Open") -> Reading:
     """Stored turns are decoded on first use, which for a long chat is best done here."""
     dialect, unsent = model.dialect(settings), chat.unsent
     history = History((*(node.turn for node in path), unsent.message), chat.started)
     draft = unsent.prefill.prefill(dialect.frame.reasons).draft()
-    start = opening.fitted(model, dialect, history, draft)
+    start = fit(model, dialect, history, draft)
     return Reading(len(start.prompt.tokens), start.left_out)

@@ -15,7 +15,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 import resources
 from app import model
 from app.engine.interface import Progress
-from app.engine.worker import Worker
+from app.engine.worker import SMOOTH, THRIFTY, Worker
 from app.errors import NoModelError, StoppedError
 from app.model import Model
 from app.settings import Group
@@ -78,6 +78,11 @@ class Models(QObject):
     @property
     def busy(self) -> bool:
         return bool(self._stops)
+
+    @property
+    def pause(self) -> float:
+        """Between two looks at what the model has written."""
+        return SMOOTH if self.model and self.model.engine.placement.gpus else THRIFTY
 
     @property
     def is_sample(self) -> bool:

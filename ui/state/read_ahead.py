@@ -8,18 +8,20 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from threading import Event
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QObject
 
 from app.chat.reply import Reply
 from app.chat.tree import Chat, History
 from app.errors import StoppedError, UserError
-from app.generation import Generation
 from ui.state.models import Models
 from ui.state.preferences import Preferences
 from ui.state.replies import Replies
 from ui.state.tasks import Deferred, Tasks
+
+if TYPE_CHECKING:
+    from app.generation import Generation
 
 Intent = Callable[[], tuple[Chat, History, Reply]]
 """What would be sent. It is asked only after a pause, since working it out takes a moment."""
@@ -76,7 +78,7 @@ class ReadAhead(QObject):
         with suppress(UserError):  # Send says what is wrong.
             chat, history, draft = intent()
             arguments = self._preferences.checked(chat), history, draft, self._replies.options(chat)
-            generation = await asyncio.to_thread(Generation, model, *arguments)
+            generation = await asyncio.to_thread(model.generation, *arguments)
             if self._intent and models.model is model and not models.busy:
                 self._supersede(generation.prompt)
                 done = models.engine_thread.submit(partial(_read, generation, stop := Event()))

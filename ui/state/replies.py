@@ -1,20 +1,22 @@
 """Generates replies, one at a time, and writes them down as they grow."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from threading import Event
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
-from app import opening
+from app.chat import scores
 from app.chat.reply import Ending, Growth, Reply, Stop
 from app.chat.tree import Chat, History, Node
 from app.engine.interface import Progress
 from app.errors import StoppedError
-from app.generation import Generation, Options, Replaced, Update
 from app.store import states
 from app.store.rows import GrowthRow, TurnRow, added
 from ui.state.models import Models
@@ -22,6 +24,12 @@ from ui.state.preferences import Preferences
 from ui.state.shelf import Shelf
 from ui.state.storage import Storage
 from ui.state.tasks import Tasks
+
+if TYPE_CHECKING:
+    from app.generation import Generation, Options, Update
+
+_HEAD_START = 0.006
+"""Enough for the first token of a prompt that has been read ahead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +60,6 @@ class Replies(QObject):
         self.running: Node | None = None
         self.running_tokens = 0
         """How much of the context the running reply takes, with its prompt."""
-        self.alternatives = 0
-        """How many of the likeliest tokens to have the odds of."""
         self._started: list[Job] = []
         self._waiting: dict[Chat, Job] = {}
         shelf.deleted.connect(self._abandon)
@@ -67,8 +73,14 @@ class Replies(QObject):
         return chat in self._waiting
 
     def options(self, chat: Chat) -> Options:
-        folder = states.folder_of(self._storage.folder, chat.id)
-        return Options(open=opening.fitted, alternatives=self.alternatives, folder=folder)
+        return replace(self._options, folder=states.folder_of(self._storage.folder, chat.id))
+
+    @cached_property
+    def _options(self) -> Options:
+        from app.generation import Options
+        from app.opening import LastFitted
+
+        return Options(open=LastFitted(), alternatives=scores.SHOWN)
 
     def start(self, job: Job, interrupt: bool = True) -> None:
         """It can interrupt a reply in its own chat. For one in another, it waits."""
@@ -119,7 +131,7 @@ class Replies(QObject):
             seed = draft.record.seed if draft.record and settings.seed is None else None
             options = replace(self.options(job.chat), seed=seed, earlier=job.earlier)
             generation = await models.prompt_thread.call(
-                partial(Generation, model, settings, history, draft, options)
+                partial(model.generation, settings, history, draft, options)
             )
             if stop.is_set() or self._shelf.is_deleted(job.chat):
                 raise StoppedError
@@ -128,6 +140,8 @@ class Replies(QObject):
             finished = models.engine_thread.stream(
                 partial(_run_once_written, generation, self._storage.flush(), stop),
                 partial(self._apply, node),
+                models.pause,
+                _HEAD_START,
             )
             self.placed.emit(node)
             job.accepted()  # Second, or an edit that it closes would be rendered for nothing.
@@ -156,8 +170,8 @@ class Replies(QObject):
                     node.reply.grow(update)
                     steps.append(update)
                     self.running_tokens += 1
-                case Replaced(reply):
-                    node.turn, steps = reply, []
+                case Reply():
+                    node.turn, steps = update, []
                     self._storage.save_soon(TurnRow(node))
         if steps:
             self._storage.save_soon(GrowthRow(node.id, steps))

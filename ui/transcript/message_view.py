@@ -7,7 +7,6 @@ from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCurso
 
 from app.chat.message import Attachment, Message
 from app.chat.reply import Channel, Reply
-from app.chat.tree import Node
 from ui.attachments import Attachments
 from ui.state.edit import displayed, retyped
 from ui.state.session import Session
@@ -24,10 +23,9 @@ _SELECTABLE = (
 
 
 class MessageView(TurnView):
-    def __init__(self, node: Node, session: Session) -> None:
-        super().__init__(node, session)
-        self._text = node.message.text
-        self._kept_files = node.message.attachments
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._removed: set[Attachment] = set()
         self._files = Attachments()
         self.box = TextBox("Your message", max_height=400, enter_submits=True)
         self.box.edited.connect(self._keep_edit)
@@ -35,7 +33,7 @@ class MessageView(TurnView):
         send = button("Send", self._resend, "primary")
         self._edit_bar = panel(row(STRETCH, self._button(Command.CANCEL, ""), send))
         parts = self._files, self.box, self._edit_bar
-        self._bubble = panel(column(*parts, margins=(_PADDING, 8, _PADDING, 8)))
+        self._bubble = panel(column(*parts, margins=(_PADDING, 8, _PADDING, 8)), "bubble")
         self._tools = panel(row(self._button(Command.EDIT), self._button(Command.COPY), spacing=0))
         beside = column(STRETCH, row(self._tools, self._switcher, spacing=0), margins=(0, 0, 0, 6))
         layout = row(STRETCH, beside, spacing=4)
@@ -45,6 +43,14 @@ class MessageView(TurnView):
     @property
     def _editing(self) -> bool:
         return self.node.edit is not None
+
+    @property
+    def _text(self) -> str:
+        return self.node.message.text
+
+    @property
+    def _kept_files(self) -> tuple[Attachment, ...]:
+        return tuple(file for file in self.node.message.attachments if file not in self._removed)
 
     @property
     def _edited(self) -> Message:
@@ -70,7 +76,7 @@ class MessageView(TurnView):
         super().refresh()
         self.box.show_text(self.node.edit[0] if self.node.edit else displayed(self._text))
         if not self._editing:
-            self._kept_files = self.node.message.attachments
+            self._removed.clear()
         self._files.show_files(self._kept_files, self._remove if self._editing else None)
         self.box.setReadOnly(not self._editing)
         if not self._editing:  # Read-only text otherwise has no caret to select with.
@@ -109,7 +115,7 @@ class MessageView(TurnView):
         self._chats.edit_message(self.node, self.box.text)
 
     def _remove(self, file: Attachment) -> None:
-        self._kept_files = tuple(kept for kept in self._kept_files if kept != file)
+        self._removed.add(file)
         self.refresh()
 
     def _resend(self) -> None:

@@ -7,7 +7,6 @@ from PySide6.QtGui import QGuiApplication, QTextCursor
 
 from app.chat.notices import Notice, cap_notice, count, ending_notice
 from app.chat.reply import Author, Channel, Reply, Stop
-from app.chat.tree import Node
 from app.model import Model
 from ui.banner import Banner
 from ui.pane import Pane, PanePair
@@ -35,8 +34,8 @@ _BANNER_ROLES = {Stop.USER: "quiet", Stop.ERROR: "error"}
 
 
 class ReplyView(TurnView):
-    def __init__(self, node: Node, session: Session) -> None:
-        super().__init__(node, session)
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
         self.setProperty("role", "card")
         self._boxes = {
             Channel.REASONING: MarkdownBox("Reasoning", _REASONING_HEIGHT),

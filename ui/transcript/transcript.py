@@ -7,11 +7,12 @@ from weakref import WeakKeyDictionary
 from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
-from app.chat.message import Message
 from app.chat.tree import Chat, Node
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.transcript.column import Column, Place
+from ui.transcript.horizon import Horizon
+from ui.transcript.spares import Spares
 from ui.transcript.turn_view import Offers, TurnView, branch_offers
 from ui.widgets import button
 
@@ -29,6 +30,7 @@ class Transcript(Column):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Chat")
         self._session = session
+        self._spares = Spares(session, self.viewport())
         self._path: list[Node] = []
         self._left_out = 0
         self._chat, self._folds = session.chats.current, session.preferences.profile.folds_reasoning
@@ -92,16 +94,9 @@ class Transcript(Column):
             self.reveal(self.go_to(_HORIZON).geometry().adjusted(0, -3 * _CARET_MARGIN, 0, 0))
 
     def make_widget(self, item: Hashable) -> QWidget:
-        # The window's start does not wait for these.
-        from ui.transcript.horizon import Horizon
-        from ui.transcript.message_view import MessageView
-        from ui.transcript.reply_view import ReplyView
-
         if not isinstance(item, Node):
             return Horizon(self._session, self.viewport())
-        kind = MessageView if isinstance(item.turn, Message) else ReplyView
-        view = kind(item, self._session)
-        view.setParent(self.viewport())
+        view = self._spares.view_for(item)
         view.refresh()
         if self._session.finder.matches:
             self._show_matches_in(view)

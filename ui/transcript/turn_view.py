@@ -26,9 +26,11 @@ def branch_offers(node: Node, chats: Chats) -> Offers:
 
 
 class TurnView(QFrame):
-    def __init__(self, node: Node, session: Session) -> None:
+    node: Node
+    """Given once, before it is first shown. So a view can be made before it is needed."""
+
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self.node = node
         self._session = session
         self._chats = session.chats
         self._buttons: list[tuple[Command, QPushButton]] = []
