@@ -18,10 +18,11 @@ from app.chat import edits
 from app.chat.reply import Author, Channel, Ending, Growth, Phase, Record, Reply, Stop, Token
 from app.chat.scores import Score, as_packed, pack
 from app.chat.tree import History
-from app.engine.interface import Odds, Progress, Request, Sampled
+from app.engine.interface import Odds, Request, Sampled
 from app.errors import StoppedError, UserError
 from app.model import Model
 from app.opening import Opening, whole
+from app.progress import Progress
 from app.settings import MAX_SEED, Settings
 
 if TYPE_CHECKING:

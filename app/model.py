@@ -13,12 +13,13 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from app.chat.notices import Notice
-from app.engine.interface import Engine, Progress
+from app.progress import Progress
 from app.settings import Settings
 
 if TYPE_CHECKING:
     from app.chat.reply import Reply
     from app.chat.tree import History
+    from app.engine.interface import Engine
     from app.engine.model_file import ModelFile
     from app.formats.dialect import Dialect
     from app.formats.tokenizer import Tokenizer

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QActionGroup, QResizeEvent
 from PySide6.QtWidgets import QFrame, QMenu, QProgressBar
 
 from app.chat.notices import count
-from app.engine.interface import Placement
 from ui.state.session import Session
 from ui.widgets import (
     Aside,
@@ -23,6 +23,9 @@ from ui.widgets import (
     set_progress,
     set_role,
 )
+
+if TYPE_CHECKING:
+    from app.engine.interface import Placement
 
 _ROOMY, _WIDE = 720, 1000
 
@@ -162,7 +165,7 @@ class Header(QFrame):
             set_progress(self._bar, round(100 * progress.fraction))
 
 
-def _details(placement: Placement) -> str:
+def _details(placement: "Placement") -> str:
     lines = [placement.device]
     if placement.gpus:
         lines.append(placement.summary)

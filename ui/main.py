@@ -3,7 +3,6 @@
 The template sandbox's child process imports this module again, so Qt is imported late.
 """
 
-import argparse
 import gc
 import signal
 import sys
@@ -17,9 +16,7 @@ def main() -> int:
         import multiprocessing
 
         multiprocessing.freeze_support()
-    parser = argparse.ArgumentParser(prog="midthought", description="Open the Midthought window.")
-    parser.add_argument("model", nargs="?", type=Path, help="A GGUF file to load.")
-    options = parser.parse_args()
+    model = _model_argument() if sys.argv[1:] else None
 
     gc.disable()  # The session's `Collector` takes over.
     import_toolkit()
@@ -41,7 +38,7 @@ def main() -> int:
         closed = asyncio.Event()
         window.closed.connect(closed.set)
         window.appeared.connect(lambda: application.setWindowIcon(QIcon(str(resources.ICON))))
-        window.appeared.connect(lambda: window.start(options.model))
+        window.appeared.connect(lambda: window.start(model))
         window.show()
         await closed.wait()
         await session.close()
@@ -56,3 +53,12 @@ def main() -> int:
         loop.set_default_executor(ThreadPoolExecutor())  # qasync's starts ten threads at once.
         status: int = loop.run_until_complete(run())
     return status
+
+
+def _model_argument() -> Path | None:
+    import argparse
+
+    parser = argparse.ArgumentParser(prog="midthought", description="Open the Midthought window.")
+    parser.add_argument("model", nargs="?", type=Path, help="A GGUF file to load.")
+    model: Path | None = parser.parse_args().model
+    return model

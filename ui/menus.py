@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -31,18 +31,14 @@ _EXPORTS = "Chat exports (*.json *.jsonl *.zip)"
 
 
 class Menus:
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, menus: Sequence[QMenu]) -> None:
+        """Fills the empty menus that the window starts with."""
         self._window, self._session = window, window.session
         self._commands: dict[Command, QAction] = {}
         self._of_stored_chat: list[QAction] = []
-        bar = window.menuBar()
-        self._fill_file(bar.addMenu("&File"))
-        self._fill_chat(bar.addMenu("&Chat"))
-        self._fill_model(window.header.model_menu)
-        bar.addMenu(window.header.model_menu)
-        self._fill_reply(bar.addMenu("&Reply"))
-        self._fill_go(bar.addMenu("&Go"))
-        self._fill_view(bar.addMenu("&View"))
+        fills = (self._fill_file, self._fill_chat, self._fill_model, self._fill_reply)
+        for menu, fill in zip(menus, (*fills, self._fill_go, self._fill_view), strict=True):
+            fill(menu)
 
     def refresh(self) -> None:
         offers, shelf = self._window.transcript.offers(), self._session.shelf

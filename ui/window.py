@@ -9,6 +9,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, Q
 from PySide6.QtWidgets import (
     QApplication,
     QMainWindow,
+    QMenu,
     QStackedWidget,
     QWidget,
 )
@@ -17,7 +18,6 @@ from app.models.names import is_gguf
 from ui import dialogs
 from ui.composer import Composer
 from ui.header import Header
-from ui.menus import Menus
 from ui.next_request import NextRequest
 from ui.panels import Panels
 from ui.sidebar.sidebar import Sidebar
@@ -59,11 +59,12 @@ class Window(QMainWindow):
         self._is_painted = False
         self._may_lose_text = False
         self._lay_out()
-        self._menus = Menus(self)
+        titles = "&File", "&Chat", self.header.model_menu, "&Reply", "&Go", "&View"
+        self._bar_menus = [t if isinstance(t, QMenu) else QMenu(t, self) for t in titles]
+        for menu in self._bar_menus:
+            self.menuBar().addMenu(menu)
         # Last, since under a style sheet each widget is styled again whenever it gets a new parent.
         self.theme = Theme(self, _scheme(profile.theme), profile.zoom)
-        self._connect()
-        self._show_chat()
         if not self.restoreGeometry(profile.geometry):
             self.resize(_SIZE.boundedTo(self.screen().availableSize()))
         self._panels.fit()
@@ -71,6 +72,7 @@ class Window(QMainWindow):
 
     def start(self, model: Path | None = None) -> None:
         """Add what starts hidden, and bring back what was open. The window is usable before."""
+        from ui.menus import Menus
         from ui.strips import Strips
 
         self.strips = Strips(self)
@@ -78,6 +80,10 @@ class Window(QMainWindow):
         self._chat.insertWidget(1, self.strips)
         self._bottom.insertWidget(0, prompts)
         chain_tabs(self.header.settings_button, self.strips, self.welcome, prompts)
+        self._menus = Menus(self, self._bar_menus)
+        self._connect()
+        self._show_chat()
+        self._refresh()
         self.session.start(model)
 
     @property
@@ -189,6 +195,7 @@ class Window(QMainWindow):
         self._chat = column(self.header, self._pages, self._bottom, spacing=0)
         self._chat.setStretch(1, 1)
         self._panels = Panels(self.sidebar, self._chat, self._preferences)
+        self._panels.sidebar_docked.connect(self.header.chats_button.setHidden)
         self.setCentralWidget(self._panels)
 
     def _connect(self) -> None:
@@ -196,7 +203,6 @@ class Window(QMainWindow):
         chats.path_changed.connect(self._show_chat)
         for released in (self.transcript.released, self.sidebar.released):
             released.connect(self.composer.focus_message)
-        self._panels.sidebar_docked.connect(self.header.chats_button.setHidden)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._notice_focus)

@@ -6,8 +6,8 @@ import regex
 
 from app.chat.notices import cap_notice, ending_notice
 from app.chat.reply import Channel, Growth, Reply
-from app.engine.interface import Progress
 from app.generation import Update
+from app.progress import Progress
 
 _CONTROL = regex.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple, Protocol
 
+from app.progress import Progress
 from app.settings import Sampling
 
 
@@ -43,12 +44,6 @@ class Sampled:
     """How many bytes of the prompt it covers as well."""
     ends: bool = False
     odds: Odds | None = None
-
-
-@dataclass(frozen=True)
-class Progress:
-    task: str
-    fraction: float
 
 
 @dataclass(frozen=True)

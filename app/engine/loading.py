@@ -15,7 +15,7 @@ from app.engine import devices
 from app.engine.allocation import AllocationError, Layout, create_context, load_weights
 from app.engine.context import Context
 from app.engine.devices import Device
-from app.engine.interface import Placement, Progress
+from app.engine.interface import Placement
 from app.engine.loaded import Loaded, has_headroom
 from app.engine.local import LocalEngine
 from app.engine.model_file import ModelFile
@@ -24,6 +24,7 @@ from app.engine.planning import plan_loading
 from app.errors import StoppedError, UserError
 from app.models.fit import Memory, Plan
 from app.models.names import parts, size_text
+from app.progress import Progress
 from app.settings import SPECS, Settings
 
 _TAKE_MEMORY = ("context", "gpu_layers", "cpu_experts", "gpus", "batch_size")

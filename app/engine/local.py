@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 
 from app.engine.context import Context, NoRoomError
-from app.engine.interface import Odds, Progress, Request, Sampled
+from app.engine.interface import Odds, Request, Sampled
 from app.engine.loaded import Loaded
 from app.engine.sampling import odds
 from app.engine.saved_states import SavedStates
@@ -19,6 +19,7 @@ from app.engine.track import Track, decode, tracks_of
 from app.engine.vocabulary import Vocabulary
 from app.errors import UserError
 from app.models.footprint import MAX_OUTPUTS
+from app.progress import Progress
 
 
 class LocalEngine:

@@ -12,9 +12,9 @@ import numpy as np
 from rapidfuzz.distance import Prefix
 
 from app.engine.context import Context, NoRoomError, Part, State
-from app.engine.interface import Progress
 from app.engine.sampling import Logits
 from app.errors import StoppedError
+from app.progress import Progress
 
 Checkpoints = dict[int, State]
 """By position, in rising order."""

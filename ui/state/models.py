@@ -14,10 +14,10 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 import resources
 from app import model
-from app.engine.interface import Progress
 from app.engine.worker import SMOOTH, THRIFTY, Worker
 from app.errors import NoModelError, StoppedError
 from app.model import Model
+from app.progress import Progress
 from app.settings import Group
 from app.store import states
 from app.store.profile import name_of, path_of

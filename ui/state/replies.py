@@ -15,8 +15,8 @@ from PySide6.QtCore import QObject, Signal
 from app.chat import scores
 from app.chat.reply import Ending, Growth, Reply, Stop
 from app.chat.tree import Chat, History, Node
-from app.engine.interface import Progress
 from app.errors import StoppedError
+from app.progress import Progress
 from app.store import states
 from app.store.rows import GrowthRow, TurnRow, added
 from ui.state.models import Models

@@ -1,7 +1,7 @@
 """Views that are made while the user types, so that sending does not wait for them."""
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QAbstractScrollArea
 
 from app.chat.message import Message
 from app.chat.tree import Node
@@ -12,9 +12,9 @@ _PAUSE_MILLISECONDS = 150
 
 
 class Spares(QTimer):
-    def __init__(self, session: Session, viewport: QWidget) -> None:
-        super().__init__(viewport, singleShot=True, interval=_PAUSE_MILLISECONDS)
-        self._session, self._viewport = session, viewport
+    def __init__(self, session: Session, area: QAbstractScrollArea) -> None:
+        super().__init__(area, singleShot=True, interval=_PAUSE_MILLISECONDS)
+        self._session, self._area = session, area
         self._views: dict[bool, TurnView] = {}
         """By whether it is for a message."""
         self.timeout.connect(self._restock)
@@ -39,6 +39,6 @@ class Spares(QTimer):
         from ui.transcript.reply_view import ReplyView
 
         view = (MessageView if is_message else ReplyView)(self._session)
-        view.setParent(self._viewport)
+        view.setParent(self._area.viewport())
         view.hide()
         return view

@@ -30,7 +30,7 @@ class Transcript(Column):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName("Chat")
         self._session = session
-        self._spares = Spares(session, self.viewport())
+        self._spares = Spares(session, self)
         self._path: list[Node] = []
         self._left_out = 0
         self._chat, self._folds = session.chats.current, session.preferences.profile.folds_reasoning
