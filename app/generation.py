@@ -80,8 +80,8 @@ class Generation:
         self.prompt_tokens = len(self._prompt.tokens)
         self._generated = 0
         self._first_token_at = self._started
-        earlier = (*draft.earlier_records, draft.record) if draft.record else ()
-        self._reply = replace(start.reply.copy(), record=self._record(), earlier_records=earlier)
+        self._reply = replace(start.reply.copy(), record=self._record())
+        self._reply.earlier_records = draft.records
         self.opening = self._reply.copy()
         """The reply before anything is generated. Updates apply to it."""
 
@@ -222,6 +222,11 @@ class Generation:
             build=self._model.engine.build,
             batched=self._options.batched,
         )
+
+
+def nth_seed(settings: Settings, number: int) -> int | None:
+    """For one of several replies, which the same seed would make alike."""
+    return None if settings.seed is None else (settings.seed + number) % (MAX_SEED + 1)
 
 
 def scored(odds: Odds, start: int, end: int, tokenizer: Tokenizer) -> Score:

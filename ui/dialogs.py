@@ -23,7 +23,7 @@ def ask_name(parent: QWidget, title: str, name: str, take: Callable[[str], None]
     dialog.setTextValue(name)
     dialog.resize(420, 0)
     dialog.textValueSelected.connect(take)
-    _open(dialog)
+    show(dialog)
 
 
 def choose_files(
@@ -34,7 +34,7 @@ def choose_files(
     )
     dialog.setFileMode(QtWidgets.QFileDialog.FileMode.ExistingFiles)
     dialog.filesSelected.connect(lambda names: take([Path(name) for name in names]))
-    _open(dialog)
+    show(dialog)
 
 
 def choose_export(
@@ -48,7 +48,7 @@ def choose_export(
     dialog.setAcceptMode(QtWidgets.QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(format.suffix)
     dialog.fileSelected.connect(lambda chosen: take(Path(chosen), format))
-    _open(dialog)
+    show(dialog)
 
 
 def show_text(parent: QWidget, title: str, text: str) -> None:
@@ -57,7 +57,7 @@ def show_text(parent: QWidget, title: str, text: str) -> None:
     dialog.setWindowTitle(title)
     dialog.setLayout(column(view, margins=(10, 10, 10, 10)))
     dialog.resize(720, 520)
-    _open(dialog)
+    show(dialog)
 
 
 def ask(
@@ -69,10 +69,10 @@ def ask(
     for choice, action in choices.items():
         box.addButton(choice, QtWidgets.QMessageBox.ButtonRole.AcceptRole).clicked.connect(action)
     box.setDefaultButton(box.addButton(way_out, QtWidgets.QMessageBox.ButtonRole.RejectRole))
-    _open(box)
+    show(box)
     return box
 
 
-def _open(dialog: QDialog) -> None:
+def show(dialog: QDialog) -> None:
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.open()

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QMenu
 import resources
 from app.exchange.writing import Format
 from app.models.names import display_name
-from app.store.profile import path_of
+from app.store.profile import Colouring, path_of
 from ui import dialogs
 from ui.saved import SavedSystemPrompts
 from ui.transcript.commands import Command
@@ -24,7 +24,13 @@ if TYPE_CHECKING:
 
 _Choice = TypeVar("_Choice")
 
-_STARTS_A_SECTION = (Command.RETRY, Command.EDIT, Command.PREVIOUS_BRANCH, Command.COPY)
+_STARTS_A_SECTION = (
+    Command.RETRY,
+    Command.SAMPLE,
+    Command.EDIT,
+    Command.PREVIOUS_BRANCH,
+    Command.COPY,
+)
 _THEMES = {"&Follow the system": "", "&Light": "Light", "&Dark": "Dark"}
 _IDLE_MINUTES = {"After 5 minutes": 5, "After 15 minutes": 15, "After an hour": 60, "Never": 0}
 _EXPORTS = "Chat exports (*.json *.jsonl *.zip)"
@@ -145,8 +151,16 @@ class Menus:
         window = self._window
         add(menu, "&Chats", window.toggle_sidebar, "Ctrl+Shift+B")
         add(menu, "&Settings", window.toggle_settings, "Ctrl+,")
-        add(menu, "&Prompt", window.toggle_prompt, "Ctrl+I")
+        add(menu, "&Tokens", partial(window.toggle_page, "Tokens"), "Ctrl+T")
+        add(menu, "&Prompt", partial(window.toggle_page, "Prompt"), "Ctrl+I")
+        add(menu, "&Branches", partial(window.toggle_page, "Branches"), "Ctrl+B")
         menu.addSeparator()
+        tokens, colours = self._session.tokens, menu.addMenu("Colour te&xt by")
+        colourings = {colouring.capitalize(): colouring for colouring in Colouring}
+        _add_choices(colours, colourings, tokens.colouring, tokens.colour_by)
+        colours.aboutToShow.connect(
+            lambda: colours.actions()[list(Colouring).index(tokens.colouring)].setChecked(True)
+        )
         self._add_switch(menu, "Fold &reasoning once answered", "folds_reasoning")
         add(menu, "Zoom &in", partial(window.zoom, 1), "Ctrl++; Ctrl+=")
         add(menu, "Zoom &out", partial(window.zoom, -1), "Ctrl+-")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QMimeData, QRect, QSignalBlocker, QSize, QSizeF, Qt, Signal
+from PySide6.QtCore import QMimeData, QPoint, QRect, QSignalBlocker, QSize, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QDragEnterEvent,
@@ -19,6 +19,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QSizePolicy, QTextEdit
 
 from ui.reading.highlights import Highlights, Range, Tint
+from ui.reading.shading import Shades, Shading
 from ui.reading.utf16 import utf16_length, utf16_prefix
 from ui.scrolling import EndFollower
 
@@ -68,6 +69,8 @@ class TextBox(QTextEdit):
         self._text = ""
         self._content_height = 0
         self._highlights = Highlights(self, self.cursor_over)
+        self.shades: Shades | None = None
+        self._shading = Shading(self)
         self._mark: tuple[str, QColor] | None = None
         self.end = EndFollower(self.verticalScrollBar(), following=False)
         self._format_document(*margins)
@@ -95,6 +98,16 @@ class TextBox(QTextEdit):
         """Where in the document an index of `text` is. `leading` is for the start of a range."""
         return utf16_length(self._text[:index])
 
+    def index_of(self, position: int) -> int:
+        """The reverse, for the start of a range."""
+        return len(utf16_prefix(self._text, position))
+
+    def position_under(self, point: QPoint) -> int | None:
+        """That of the character under a point of the viewport."""
+        point += QPoint(self.horizontalScrollBar().value(), self.verticalScrollBar().value())
+        position = self.document().documentLayout().hitTest(point, Qt.HitTestAccuracy.ExactHit)
+        return position if position >= 0 else None
+
     def cursor_over(self, start: int, end: int) -> QTextCursor:
         cursor, first = QTextCursor(self.document()), self.position_of(start, leading=start < end)
         last = max(first, self.position_of(end, leading=False))
@@ -115,7 +128,7 @@ class TextBox(QTextEdit):
                 self.replace_text(text)
             self.setUndoRedoEnabled(True)
         kept, self._text = len(self._text) * grows, text
-        self._highlights.renew(kept)
+        self._renew(kept)
 
     def replace_text(self, text: str) -> None:
         """As if the user had typed it, so that it can be undone."""
@@ -200,6 +213,8 @@ class TextBox(QTextEdit):
         return data
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        if self.shades:
+            self._shading.paint(self.shades, event.rect())
         super().paintEvent(event)
         if self._mark:
             end = self.cursor_over(len(self._text), len(self._text))
@@ -218,6 +233,10 @@ class TextBox(QTextEdit):
         cursor.setBlockFormat(spaced_lines())  # Each new paragraph inherits it.
         cursor.setBlockCharFormat(QTextCharFormat())
         cursor.insertText(text, QTextCharFormat())
+
+    def _renew(self, changed_from: int) -> None:
+        self._highlights.renew(changed_from)
+        self._shading.renew(changed_from)
 
     def _format_document(self, right: int, bottom: int) -> None:
         document = self.document()
@@ -247,7 +266,7 @@ class TextBox(QTextEdit):
             self._drop_strays(text)
         if text != self._text:
             self._text = text
-            self._highlights.renew(0)
+            self._renew(0)
             self.edited.emit()
 
     def _drop_strays(self, text: str) -> None:

@@ -114,15 +114,22 @@ class Window(QMainWindow):
         )
 
     def override_template(self) -> None:
-        if not self.inspector.settings_form.isVisible():
-            self.toggle_settings()
+        self.show_page("Settings")
         self.inspector.settings_form.reveal("template")
 
     def toggle_settings(self) -> None:
-        self._toggle_inspector(self.inspector.settings_form)
+        self.toggle_page("Settings")
 
-    def toggle_prompt(self) -> None:
-        self._toggle_inspector(self.inspector.prompt_view)
+    def toggle_page(self, title: str) -> None:
+        """One of the inspector's."""
+        page = self.inspector.page(title)
+        self.inspector.setVisible(not page.isVisible())
+        self.inspector.tabs.setCurrentWidget(page)
+        self._panels.fit()
+
+    def show_page(self, title: str) -> None:
+        if not self.inspector.page(title).isVisible():
+            self.toggle_page(title)
 
     def toggle_sidebar(self) -> None:
         self._panels.toggle_sidebar()
@@ -178,11 +185,6 @@ class Window(QMainWindow):
         self._preferences.remember(geometry=bytes(self.saveGeometry().data()))
         self.closed.emit()
 
-    def _toggle_inspector(self, page: QWidget) -> None:
-        self.inspector.setVisible(not page.isVisible())
-        self.inspector.tabs.setCurrentWidget(page)
-        self._panels.fit()
-
     def _quit_anyway(self) -> None:
         self._may_lose_text = True
         self.close()
@@ -201,6 +203,7 @@ class Window(QMainWindow):
     def _connect(self) -> None:
         chats, models = self.session.chats, self.session.models
         chats.path_changed.connect(self._show_chat)
+        self.session.tokens.clicked.connect(lambda: self.show_page("Tokens"))
         for released in (self.transcript.released, self.sidebar.released):
             released.connect(self.composer.focus_message)
         application = QApplication.instance()

@@ -145,6 +145,8 @@ class Record:
     """The weights and the engine, as exactly as they can be named."""
     batched: bool = False
     """Whether other replies were generated with it."""
+    edited: bool = False
+    """Whether the reply, or a turn before it, has been changed by hand since."""
 
 
 @dataclass
@@ -239,6 +241,11 @@ class Reply:
         first = bisect_left(self.tokens, start, key=lambda token: token.start)
         return self.tokens[first : bisect_right(self.tokens, end, key=lambda token: token.end)]
 
+    def scores_over(self, start: int, end: int) -> list[Score]:
+        """Those that have any of these bytes."""
+        first = bisect_right(self.scores, start, key=lambda score: score.end)
+        return self.scores[first : bisect_left(self.scores, end, key=lambda score: score.start)]
+
     def count_tokens(self, channel: Channel) -> int:
         """How many sampled tokens start in a channel."""
 
@@ -246,6 +253,18 @@ class Reply:
             return bisect_right(self.tokens, offset - 1, key=lambda token: token.start)
 
         return sum(before(span.end) - before(span.start) for span in self.spans_of(channel))
+
+    @property
+    def records(self) -> tuple[Record, ...]:
+        return (*self.earlier_records, self.record) if self.record else ()
+
+    @property
+    def is_replayable(self) -> bool:
+        records = self.records
+        return any(r.generated_tokens for r in records) and not any(r.edited for r in records)
+
+    def marked_as_edited(self) -> Self:
+        return replace(self, record=self.record and replace(self.record, edited=True))
 
     @property
     def tool_call(self) -> str:

@@ -93,7 +93,7 @@ class Node:
         for node in self.descent():
             later = _snapshot(node.turn)
             if isinstance(later, Reply):  # Its tokens now follow other text.
-                later = replace(later, scores=[])
+                later = replace(later.marked_as_edited(), scores=[])
             last = last.add(later, node.draft and replace(node.draft, scores=[]))
         return sibling
 

@@ -16,9 +16,8 @@ from app.chat.scores import Candidate
 from app.cli.inputs import Inputs, read_inputs
 from app.cli.terminal import Terminal, note, show_progress
 from app.errors import UserError
-from app.generation import MAX_AT_ONCE, Generation, Options, Steps, Update, together
+from app.generation import MAX_AT_ONCE, Generation, Options, Steps, Update, nth_seed, together
 from app.model import Model
-from app.settings import MAX_SEED
 
 FAILED, INTERRUPTED = 1, 130
 MAX_COUNT = 1_000_000
@@ -77,7 +76,7 @@ def _runs(
     settings, context = inputs.settings, loaded.engine.context_size
     draft = inputs.draft(loaded.dialect(settings))
     for number in takewhile(lambda n: n == 0 or not stop.is_set(), range(options.count)):
-        seed = None if settings.seed is None else (settings.seed + number) % (MAX_SEED + 1)
+        seed = nth_seed(settings, number)
         how = Options(seed, alternatives=options.probabilities, batched=options.count > 1)
         generation = Generation(loaded, settings, inputs.history, draft, how)
         if generation.prompt_tokens >= context:
@@ -116,6 +115,8 @@ def summarise(reply: Reply) -> dict[str, object]:
         "healing": record.settings.heal,
         "model": record.model,
         "device": record.device,
+        "build": record.build,
+        "batched": record.batched,
     }
 
 

@@ -139,6 +139,7 @@ class Dialect:
             reply = edits.reframe(reply, self.frame)
             if not self.settings.thinking and reply.awaited_answer and not draft.data:
                 return edits.open_answer(reply)
+        self.resume(reply)
         return reply
 
     def _opened(self, raw: str, lead: str) -> Reply:

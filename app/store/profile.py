@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -9,6 +10,14 @@ from app.chat.message import PrefillFields
 from app.settings import Settings
 
 PROFILE = "profile"
+
+
+class Colouring(StrEnum):
+    """What the colour behind a reply's text stands for."""
+
+    AUTHOR = auto()
+    PROBABILITY = auto()
+    NONE = auto()
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,7 @@ class Profile:
     sidebar: bool = True
     """Whether the list of chats is shown where there is room for it."""
     folds_reasoning: bool = False
+    colouring: Colouring = Colouring.AUTHOR
 
 
 def name_of(model: Path) -> str:

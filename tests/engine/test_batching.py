@@ -10,9 +10,23 @@ import pytest
 from app.chat import edits
 from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Stop
+from app.engine import loaded
+from app.engine.allocation import AllocationError
+from app.errors import UserError
 from app.generation import Generation, Options, together
 from app.settings import Settings
-from tests.support import EXPLAIN, EXPLANATION, HELLO, PICK, generate, history, ignore, load, texts
+from tests.support import (
+    EXPLAIN,
+    EXPLANATION,
+    GREETING,
+    HELLO,
+    PICK,
+    generate,
+    history,
+    ignore,
+    load,
+    texts,
+)
 
 
 def batches(model, *arguments, **options):
@@ -96,3 +110,33 @@ def test_the_command_line_gives_the_models_own_odds(cli, sample_path):
     assert shares == pytest.approx({" red": 0.5, " blue": 0.3, " green": 0.2}, abs=0.08)
     assert first == second == first["top"][0] | {"top": first["top"]}
     assert "needs --json" in cli("run", "-m", sample_path, PICK, "--probabilities", 3).refusal
+
+
+def test_widening_keeps_what_has_been_read(sample_path):
+    model = load(sample_path)
+    with closing(model.engine):
+        reply = generate(model, EXPLAIN, max_tokens=200)
+        model.engine.widen(4)
+        whole = generate(model, EXPLAIN, reply)
+        assert (model.engine.sequences, texts(whole)[1]) == (4, EXPLANATION)
+        assert model.engine.context.decoded < whole.record.generated_tokens + 40
+
+
+def test_widening_settles_for_what_memory_allows_and_recovers_from_none(sample_path, monkeypatch):
+    model, create, most = load(sample_path), loaded.create_context, [2]
+
+    def limited(weights, work, settings):
+        if work.sequences > most[0]:
+            raise AllocationError
+        return create(weights, work, settings)
+
+    monkeypatch.setattr(loaded, "create_context", limited)
+    with closing(model.engine):
+        model.engine.widen(16)
+        assert model.engine.sequences == 2
+        most[0] = 0
+        with pytest.raises(UserError, match="Too little free memory"):
+            model.engine.widen(16)
+        assert "Too little free memory" in generate(model, HELLO).ending.cause
+        most[0] = 1
+        assert texts(generate(model, HELLO)) == GREETING

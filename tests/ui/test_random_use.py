@@ -7,12 +7,14 @@ from PySide6.QtWidgets import QApplication
 
 import resources
 from app.chat.reply import Reply
+from app.store.profile import Colouring
 from tests.store.chats import contents
 from ui.state.edit import displayed
 from ui.transcript.commands import Command
 from ui.transcript.reply_view import ReplyView
 
 WORDS = ["purple", " ", "\n", "注", "🤔", "</think>", "<|end|>", "I have n", ""]
+SKIPPED = (Command.FOLD, Command.SAMPLE, Command.DETAILS, Command.COMPARE)
 
 
 def actions(app, rng):
@@ -34,6 +36,11 @@ def actions(app, rng):
     yield session.chats.new_chat
     yield lambda: app.window.transcript.scroll_pages(rng.choice([-1, 1]))
     yield lambda: session.finder.find(rng.choice(WORDS))
+    yield lambda: session.tokens.colour_by(rng.choice(list(Colouring)))
+    yield lambda: app.window.toggle_page(rng.choice(["Tokens", "Prompt"]))
+    yield lambda: session.tokens.step(rng.choice([-1, 1]))
+    if (score := session.tokens.chosen) and score.likeliest:
+        yield lambda: session.tokens.pick(rng.choice(score.likeliest).id)
     if stored := list(session.shelf.entries):
         yield lambda: session.shelf.show(rng.choice(stored))
         yield lambda: rng.choice([session.shelf.delete, session.shelf.toggle_pin])(stored[-1])
@@ -50,7 +57,7 @@ def actions(app, rng):
         context=rng.choice([None, None, None, 160]),
     )
     for view in views[-3:]:
-        yield from (lambda c=c, v=view: v.run(c) for c in view.offers() if c is not Command.FOLD)
+        yield from (lambda c=c, v=view: v.run(c) for c in view.offers() if c not in SKIPPED)
         if isinstance(view, ReplyView):
             yield from (lambda p=p: type_somewhere(p.box) for p in view.panes.values())
 

@@ -1,9 +1,10 @@
 """The panel and its tabs."""
 
-from PySide6.QtWidgets import QFrame, QTabWidget
+from PySide6.QtWidgets import QFrame, QTabWidget, QWidget
 
 from ui.inspector.prompt_view import PromptView
 from ui.inspector.settings_form import SettingsForm
+from ui.lab.tokens_page import TokensPage
 from ui.state.read_ahead import Intent
 from ui.state.session import Session
 from ui.widgets import column
@@ -15,9 +16,17 @@ class Inspector(QFrame):
         self.setProperty("role", "inspector")
         self.settings_form = SettingsForm(session)
         self.prompt_view = PromptView(session, next_request)
+        self.tokens_page = TokensPage(session)
         self.tabs = QTabWidget()
         self.tabs.tabBar().setAccessibleName("Inspector pages")
         self.tabs.addTab(self.settings_form, "Settings")
+        self.tabs.addTab(self.tokens_page, "Tokens")
         self.tabs.addTab(self.prompt_view, "Prompt")
         self.setLayout(column(self.tabs, margins=(1, 0, 0, 0)))
         self.hide()
+
+    def page(self, title: str) -> QWidget:
+        tabs = self.tabs
+        page = tabs.widget([tabs.tabText(n) for n in range(tabs.count())].index(title))
+        assert page is not None
+        return page

@@ -64,6 +64,11 @@ class MarkdownBox(TextBox):
             return super().position_of(index)
         return self._rendering.map.position(index, leading)
 
+    def index_of(self, position: int) -> int:
+        if self._rendering is None:
+            return super().index_of(position)
+        return self._rendering.map.index(position, leading=True)
+
     def selection(self) -> tuple[int, int]:
         if self._rendering is None:
             return super().selection()
@@ -187,7 +192,7 @@ class MarkdownBox(TextBox):
             self._rendering = Rendering(self)
             self._rendering.show(self._text, self._patience)
             self._rendering.reach(caret if self.hasFocus() else 0)
-            self._rendering.changed.connect(self._highlights.renew)
+            self._rendering.changed.connect(self._renew)
 
     @contextmanager
     def _switching(self) -> Iterator[int]:
@@ -200,7 +205,7 @@ class MarkdownBox(TextBox):
             self.setTextCursor(self.cursor_over(start, end))
         self.verticalScrollBar().setValue(scrolled)
         self.end.keep_up()
-        self._highlights.renew(0)
+        self._renew(0)
 
 
 def _edits(event: QKeyEvent) -> bool:

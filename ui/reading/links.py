@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QUrl
 from PySide6.QtGui import QContextMenuEvent, QDesktopServices, QGuiApplication, QMouseEvent
-from PySide6.QtWidgets import QMenu, QTextEdit
+from PySide6.QtWidgets import QMenu
+
+from ui.text_box import TextBox
 
 _LONGEST_LABEL = 480
 
 
 class Links(QObject):
-    def __init__(self, box: QTextEdit, link_at: Callable[[int], str]) -> None:
+    def __init__(self, box: TextBox, link_at: Callable[[int], str]) -> None:
         super().__init__(box)
         self._box, self._link_at = box, link_at
         self._pressed = ""
@@ -46,10 +48,8 @@ class Links(QObject):
         return False
 
     def _under(self, point: QPoint) -> str:
-        box = self._box
-        point += QPoint(box.horizontalScrollBar().value(), box.verticalScrollBar().value())
-        position = box.document().documentLayout().hitTest(point, Qt.HitTestAccuracy.ExactHit)
-        return self._link_at(position) if position >= 0 else ""
+        position = self._box.position_under(point)
+        return "" if position is None else self._link_at(position)
 
 
 def _open(link: str) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -16,7 +17,7 @@ from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Reply
 from app.chat.tree import Chat, History, Node
 from app.errors import UserError
-from app.store.rows import NodeRow, UnsentFilesRow, added
+from app.store.rows import NodeRow, TurnRow, UnsentFilesRow, added
 from ui.state.edit import PANES, Edit
 from ui.state.models import Models
 from ui.state.replies import Job, Replies
@@ -122,6 +123,40 @@ class Chats(QObject):
     def retry(self, node: Node) -> None:
         self._branch(node, node.draft or Reply())
 
+    def replay(self, node: Node) -> None:
+        self._branch(node, node.draft or Reply(), is_replay=True)
+
+    def pick_token(self, node: Node, offset: int, token: int) -> None:
+        draft, edit = (
+            edits.pick_token(self.as_shown(node), offset, token),
+            self.reply_edits.get(node),
+        )
+        if edit and edit.modified:  # What was typed after the token must not be lost.
+            self.save_edit(node)
+        self._branch(node, draft)
+
+    def add_branches(self, chat: Chat, node: Node, draft: Reply, replies: list[Reply]) -> None:
+        """Give a reply siblings that are already written, and show the first."""
+        assert node.parent is not None
+        nodes = [node.parent.add(reply, draft) for reply in replies]
+        nodes[0].choose()
+        chat.updated = datetime.now()
+        self._shelf.save(chat, *added(chat, *nodes))
+        self.path_changed.emit()
+        if node.edit:
+            self._keep_edit(chat, node, None)
+
+    def rescore(self, chat: Chat, node: Node, reply: Reply, scored: Reply) -> None:
+        """Unless the node has moved on from that reply, or is gone."""
+        if node.turn is reply and node in node.siblings:
+            node.turn = scored
+            self._shelf.save(chat, TurnRow(node))
+            self.node_changed.emit(node)
+
+    def history_before(self, node: Node) -> History:
+        assert node.parent is not None
+        return self._history(self.current, node.parent)
+
     def continue_from(self, node: Node, channel: Channel, index: int) -> None:
         self._branch(node, self.cut(node, channel, index))
 
@@ -221,11 +256,11 @@ class Chats(QObject):
 
         return self._job(parent, draft, place, accepted, message)
 
-    def _branch(self, node: Node, draft: Reply) -> None:
+    def _branch(self, node: Node, draft: Reply, is_replay: bool = False) -> None:
         parent, draft = node.parent, replace(draft, record=None, earlier_records=())
         assert parent is not None
         job = self._job(parent, draft, lambda r: [parent.add(r, draft)], self._edit_closer(node))
-        self._replies.start(replace(job, earlier=node.reply.copy()))
+        self._replies.start(replace(job, earlier=node.reply.copy(), is_replay=is_replay))
 
     def _job(
         self, parent: Node, draft: Reply, place: _Place, accepted: _Action, *new: Message

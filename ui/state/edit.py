@@ -56,6 +56,7 @@ class Edit:
     def saved(self) -> Reply:
         reply = self.revised()
         if reply.ending and reply.open_channel is self._base.open_channel:
-            return reply
+            return reply.marked_as_edited()
         finished = reply.ending is not None and reply.ending.stop is Stop.END
-        return replace(reply, ending=Ending(Stop.END if finished else Stop.USER), record=None)
+        ending = Ending(Stop.END if finished else Stop.USER)
+        return replace(reply, ending=ending, record=None, earlier_records=())

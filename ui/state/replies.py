@@ -16,6 +16,7 @@ from app.chat import scores
 from app.chat.reply import Ending, Growth, Reply, Stop
 from app.chat.tree import Chat, History, Node
 from app.errors import StoppedError
+from app.model import Model
 from app.progress import Progress
 from app.store import states
 from app.store.rows import GrowthRow, TurnRow, added
@@ -43,6 +44,8 @@ class Job:
     accepted: Callable[[], None]
     """Called when those turns have been saved, so that the text that they came from can go."""
     earlier: Reply | None = None
+    is_replay: bool = False
+    """Whether to generate as the records of `earlier` say, whatever the settings are now."""
 
 
 class Replies(QObject):
@@ -124,15 +127,9 @@ class Replies(QObject):
             self._announce()
 
     async def _generate(self, job: Job) -> None:
-        models, draft = self._models, job.draft
+        models = self._models
         async with models.turn() as (model, stop):
-            settings, history = self._preferences.checked(job.chat), job.history()
-            # Continuing with the same seed gives the text that an uncut reply would have had.
-            seed = draft.record.seed if draft.record and settings.seed is None else None
-            options = replace(self.options(job.chat), seed=seed, earlier=job.earlier)
-            generation = await models.prompt_thread.call(
-                partial(model.generation, settings, history, draft, options)
-            )
+            generation = await models.prompt_thread.call(self._maker(job, model))
             if stop.is_set() or self._shelf.is_deleted(job.chat):
                 raise StoppedError
             node = self._place(job, generation)
@@ -154,6 +151,22 @@ class Replies(QObject):
                 self.running = None
                 self._storage.save(TurnRow(node))
                 self.ended.emit(node)
+        if job.is_replay and job.earlier and not stop.is_set():
+            from app.lab.replay import compare
+
+            self._shelf.reported.emit(compare(job.earlier, node.reply))
+
+    def _maker(self, job: Job, model: Model) -> Callable[[], Generation]:
+        draft, history, options = job.draft, job.history(), self.options(job.chat)
+        if job.is_replay and job.earlier:
+            from app.lab.replay import Replay
+
+            return partial(Replay, model, history, draft, job.earlier, options)
+        settings = self._preferences.checked(job.chat)
+        # Continuing with the same seed gives the text that an uncut reply would have had.
+        seed = draft.record.seed if draft.record and settings.seed is None else None
+        options = replace(options, seed=seed, earlier=job.earlier)
+        return partial(model.generation, settings, history, draft, options)
 
     def _place(self, job: Job, generation: Generation) -> Node:
         nodes = job.place(generation.opening)

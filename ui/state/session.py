@@ -18,6 +18,7 @@ from ui.state.search import Search
 from ui.state.shelf import Shelf
 from ui.state.storage import Storage
 from ui.state.tasks import Tasks
+from ui.state.tokens import Tokens
 
 if TYPE_CHECKING:
     from ui.state.library import Library
@@ -35,6 +36,7 @@ class Session:
         self.chats = chats = Chats(shelf, replies, models, tasks)
         self.gauge = Gauge(chats, replies, models, preferences, tasks)
         self.read_ahead = ReadAhead(models, replies, preferences, tasks)
+        self.tokens = Tokens(chats, replies, models, preferences, tasks)
         self.finder = Finder(chats, shelf)
         self.search = Search(storage, shelf, chats, self.finder, tasks)
         self.exchange = Exchange(storage, shelf, tasks)

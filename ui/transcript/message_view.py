@@ -7,6 +7,7 @@ from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCurso
 
 from app.chat.message import Attachment, Message
 from app.chat.reply import Channel, Reply
+from app.chat.tree import Node
 from ui.attachments import Attachments
 from ui.state.edit import displayed, retyped
 from ui.state.session import Session
@@ -23,8 +24,8 @@ _SELECTABLE = (
 
 
 class MessageView(TurnView):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, node: Node, session: Session) -> None:
+        super().__init__(node, session)
         self._removed: set[Attachment] = set()
         self._files = Attachments()
         self.box = TextBox("Your message", max_height=400, enter_submits=True)

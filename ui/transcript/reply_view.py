@@ -4,23 +4,26 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication, QTextCursor
+from PySide6.QtWidgets import QMenu
 
 from app.chat.notices import Notice, cap_notice, count, ending_notice
-from app.chat.reply import Author, Channel, Reply, Stop
+from app.chat.reply import Channel, Reply, Stop
+from app.chat.tree import Node
 from app.model import Model
+from ui import dialogs
 from ui.banner import Banner
 from ui.pane import Pane, PanePair
 from ui.reading.box import MarkdownBox
-from ui.reading.highlights import Tint
 from ui.reading.steady import held_in_place
 from ui.state.edit import displayed
 from ui.state.session import Session
 from ui.text_box import TextBox
-from ui.theme import AUTHOR_COLOURS, CUT_COLOUR, QUIET_COLOUR
+from ui.theme import CUT_COLOUR, QUIET_COLOUR
 from ui.transcript.commands import Command
 from ui.transcript.sticky import StickySlot
+from ui.transcript.token_marks import TokenMarks
 from ui.transcript.turn_view import Offers, TurnView
-from ui.widgets import STRETCH, Aside, button, column, label, panel, row, set_role
+from ui.widgets import STRETCH, Aside, add_action, button, column, label, panel, row, set_role
 
 _REASONING_HEIGHT = 300
 _SCISSORS = "✂\ufe0e"
@@ -30,12 +33,17 @@ _MARKS = {
     Stop.USER: ("■", QUIET_COLOUR),
     Stop.ERROR: ("■", CUT_COLOUR),
 }
+_LINKS = {
+    **dict.fromkeys((Command.EDIT, Command.RETRY, Command.NEW_ANSWER), ""),
+    Command.SAMPLE: "Sample 8",
+    **dict.fromkeys((Command.COMPARE, Command.COPY), ""),
+}
 _BANNER_ROLES = {Stop.USER: "quiet", Stop.ERROR: "error"}
 
 
 class ReplyView(TurnView):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, node: Node, session: Session) -> None:
+        super().__init__(node, session)
         self.setProperty("role", "card")
         self._boxes = {
             Channel.REASONING: MarkdownBox("Reasoning", _REASONING_HEIGHT),
@@ -50,6 +58,7 @@ class ReplyView(TurnView):
         reasoning.box.end.follow()
         self._wants_folded: bool | None = None
         self._caret_in: Channel | None = None
+        self._marks = {c: TokenMarks(session, self, c, box) for c, box in self._boxes.items()}
         for channel, pane in self.panes.items():
             pane.box.edited.connect(partial(self._take_edit, channel))
             pane.box.focused.connect(partial(self._take_caret, channel))
@@ -63,13 +72,15 @@ class ReplyView(TurnView):
             self._button(Command.ANSWER_NOW, "primary"),
         )
         self._figures = Aside(Qt.AlignmentFlag.AlignRight)
-        links = (Command.EDIT, Command.RETRY, Command.NEW_ANSWER, Command.COPY)
-        tools = row(self._switcher, *map(self._button, links), self._figures, spacing=2)
+        links = (self._button(command, text=text) for command, text in _LINKS.items())
+        self._more = button("More ▾", self._show_more, "link")
+        tools = row(self._switcher, *links, self._more, self._figures, spacing=2)
         tools.setContentsMargins(8, 3, 10, 3)
         self._footer = panel(tools, "ruled")
         edit_bar = row(
             STRETCH,
             *(self._button(c, "") for c in (Command.CANCEL, Command.SAVE, Command.NEW_ANSWER)),
+            self._button(Command.SAMPLE, "", _LINKS[Command.SAMPLE]),
             self._button(Command.CONTINUE_FROM_HERE, "primary"),
             spacing=6,
             margins=(8, 6, 10, 6),
@@ -97,7 +108,8 @@ class ReplyView(TurnView):
         dialect = self._session.models.dialect
         can_reanswer = self._reasons and (dialect is None or dialect.frame.reasons)
         offers[Command.COPY] = partial(self._copy, Channel.ANSWER)
-        if self.editing or any(pane.box.hasFocus() for pane in self.panes.values()):
+        offers[Command.SAMPLE] = self._sample
+        if self._has_caret:
             offers[Command.CONTINUE_FROM_HERE] = lambda: chats.continue_from(node, *self._caret())
         if self._shows_reasoning:
             offers[Command.COPY_REASONING] = partial(self._copy, Channel.REASONING)
@@ -110,6 +122,10 @@ class ReplyView(TurnView):
             return offers
         offers[Command.EDIT] = self._start_edit
         offers[Command.RETRY] = partial(chats.retry, node)
+        if reply.ending and reply.record:
+            offers[Command.DETAILS] = self._show_details
+            if reply.is_replayable:
+                offers[Command.REPLAY] = partial(chats.replay, node)
         if self._context_is_full():
             needed = reply.record.prompt_tokens if reply.record else 0
             if self._session.models.larger_context(needed):
@@ -136,7 +152,7 @@ class ReplyView(TurnView):
         for channel, box in self._boxes.items():
             box.set_editing(edit is not None)
             box.show_text(edit.texts[channel] if edit else displayed(reply.text(channel)))
-            box.show_tints(_tints(reply, channel))
+            self._marks[channel].show(reply)
             is_cut = ending is not None and channel is reply.open_channel
             box.show_mark(_MARKS.get(ending.stop) if ending and is_cut else None)
             box.setPlaceholderText("" if box.mark else self._placeholder(reply, channel))
@@ -150,6 +166,11 @@ class ReplyView(TurnView):
         self._footer.setVisible(not edit)
         self._edit_bar.setVisible(bool(edit))
         set_role(self, "editing" if edit else "card")
+        self._session.tokens.notice(self.node)
+
+    @property
+    def _has_caret(self) -> bool:
+        return self.editing or any(box.hasFocus() for box in self._boxes.values())
 
     @property
     def _reasons(self) -> bool:
@@ -226,21 +247,33 @@ class ReplyView(TurnView):
             box.setFocus()
             box.moveCursor(QTextCursor.MoveOperation.End)
 
+    def _sample(self) -> None:
+        """From the caret, or else from where a retry would start."""
+        from ui.lab.alternatives import AlternativesDialog
+
+        draft = self.continuation()[1] if self._has_caret else self.node.draft or Reply()
+        dialogs.show(AlternativesDialog(self._session, self.node, draft, self.window()))
+
+    def _show_details(self) -> None:
+        from app.lab.replay import describe
+
+        dialogs.show_text(self.window(), Command.DETAILS.text, describe(self.node.reply))
+
+    def _show_more(self) -> None:
+        menu, offers = QMenu(self), self.offers()
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        has_button = {command for command, _ in self._buttons} | self._arrows.keys()
+        for command in Command:
+            if command in offers and command not in has_button:
+                add_action(menu, command.text, partial(self.run, command))
+        menu.popup(self._more.mapToGlobal(self._more.rect().bottomLeft()))
+
     def _toggle_fold(self) -> None:
         self._wants_folded = not self.pair.folded
         self.refresh()
 
     def _copy(self, channel: Channel) -> None:
         QGuiApplication.clipboard().setText(self._chats.as_shown(self.node).text(channel))
-
-
-def _tints(reply: Reply, channel: Channel) -> list[Tint]:
-    tints, index = [], 0
-    for passage in reply.passages(channel):
-        start, index = index, index + len(passage.text)
-        if passage.author is not Author.MODEL:
-            tints.append((start, index, AUTHOR_COLOURS[passage.author]))
-    return tints
 
 
 def _figures(reply: Reply, loaded: Model | None) -> str:

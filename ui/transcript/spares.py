@@ -4,6 +4,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QAbstractScrollArea
 
 from app.chat.message import Message
+from app.chat.reply import Reply
 from app.chat.tree import Node
 from ui.state.session import Session
 from ui.transcript.turn_view import TurnView
@@ -38,7 +39,8 @@ class Spares(QTimer):
         from ui.transcript.message_view import MessageView
         from ui.transcript.reply_view import ReplyView
 
-        view = (MessageView if is_message else ReplyView)(self._session)
+        kind, blank = (MessageView, Message("")) if is_message else (ReplyView, Reply())
+        view: TurnView = kind(Node(blank), self._session)
         view.setParent(self._area.viewport())
         view.hide()
         return view

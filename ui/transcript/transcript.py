@@ -47,6 +47,7 @@ class Transcript(Column):
         session.gauge.changed.connect(self._show_horizon)
         session.models.dialect_changed.connect(self._refresh)
         session.preferences.remembered.connect(self._notice_folding)
+        session.tokens.changed.connect(self._refresh)
         session.finder.changed.connect(self._show_matches)
         session.search.found_in.connect(self.show_turn)
         session.finder.moved.connect(self._go_to_match)

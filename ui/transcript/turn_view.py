@@ -26,11 +26,10 @@ def branch_offers(node: Node, chats: Chats) -> Offers:
 
 
 class TurnView(QFrame):
-    node: Node
-    """Given once, before it is first shown. So a view can be made before it is needed."""
-
-    def __init__(self, session: Session) -> None:
+    def __init__(self, node: Node, session: Session) -> None:
         super().__init__()
+        self.node = node
+        """It can be exchanged until the first `refresh`, so that a view can be made early."""
         self._session = session
         self._chats = session.chats
         self._buttons: list[tuple[Command, QPushButton]] = []

@@ -1,0 +1,1 @@
+"""Studying replies: their probabilities, running them again, and experiments."""

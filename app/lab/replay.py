@@ -1,0 +1,99 @@
+"""Runs a reply again from its records, and says whether the same came out."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import partial
+from threading import Event
+
+from rapidfuzz.distance import Prefix
+
+from app.chat.notices import Notice
+from app.chat.reply import Record, Reply, Stop, printable, to_text
+from app.chat.tree import History
+from app.errors import UserError
+from app.generation import Generation, Options, Update
+from app.model import Model
+from app.opening import whole
+from app.settings import SPECS, Group, Settings
+
+ROUNDING = (
+    "The seed fixes the random numbers, but the model's arithmetic rounds differently on another "
+    "device or engine, and when tokens are read in other batches. That can tip a close choice."
+)
+_EXCERPT = 40
+
+
+class Replay(Generation):
+    """Each stretch ends after as many tokens as it did, and the next has its own settings."""
+
+    def __init__(
+        self, model: Model, history: History, draft: Reply, original: Reply, options: Options
+    ) -> None:
+        records = original.records
+        if other := next((r.model for r in records if r.model != model.name), None):
+            raise UserError(f"This reply was written by {other}. Replaying it needs that model.")
+        is_whole = original.ending is not None and original.ending.stop is Stop.END
+        stretches = [
+            (
+                record.settings
+                if is_whole and record is records[-1]
+                else replace(record.settings, max_tokens=record.generated_tokens),
+                replace(options, seed=record.seed, open=partial(whole, skip=record.left_out)),
+            )
+            for record in records
+            if record.generated_tokens
+        ]
+        (settings, first), *self._later = stretches
+        self._history = history
+        super().__init__(model, settings, history, draft, first)
+
+    def run(self, emit: Callable[[Update], None], stop: Event) -> Reply:
+        reply = super().run(emit, stop)
+        for settings, options in self._later:
+            if reply.ending is None or reply.ending.stop is not Stop.BUDGET:
+                break
+            stretch = Generation(self._model, settings, self._history, reply, options)
+            emit(stretch.opening)
+            reply = stretch.run(emit, stop)
+        return reply
+
+
+def compare(original: Reply, again: Reply) -> Notice:
+    if original.data == again.data:
+        return Notice("Replayed.", "The model wrote exactly the same.")
+    common = original.data[: Prefix.similarity(bytes(original.data), bytes(again.data))]
+    excerpt = " ".join(printable(to_text(common))[-_EXCERPT:].split())
+    where = f"It parts from the original after “{excerpt}”." if excerpt else "It starts otherwise."
+    then, now = original.records[0], again.records[0]
+    changes = [
+        f"The original ran on {then.device}." * (then.device != now.device),
+        f"The original ran with {then.build}." * (then.build != now.build),
+        "The original ran in a batch with others." * then.batched,
+    ]
+    return Notice("The replay differs.", " ".join(filter(None, (where, *changes, ROUNDING))))
+
+
+def describe(reply: Reply) -> str:
+    """All that its records hold, for people."""
+    stretches = map(_describe, reply.records)
+    return "\n\nThen continued:\n".join(stretches) + f"\n\n{ROUNDING}"
+
+
+def _describe(record: Record) -> str:
+    usual, sampling = Settings(), asdict(record.sampling)
+    settings = {
+        spec.label: sampling.get(name, value)
+        for name, spec in SPECS.items()
+        if (value := getattr(record.settings, name)) != getattr(usual, name)
+        or spec.group is Group.SAMPLING
+    }
+    facts = {
+        "Model": record.build or record.model,
+        "Device": record.device + ", in a batch with other replies" * record.batched,
+        **settings,
+        SPECS["seed"].label: record.seed,
+        "Prompt tokens": record.prompt_tokens,
+        "Turns left out": record.left_out,
+        "Generated tokens": record.generated_tokens,
+    }
+    return "\n".join(f"{name}: {value}" for name, value in facts.items())

@@ -1,0 +1,74 @@
+"""The probabilities of text that the model did not sample, such as a prefill."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from threading import Event
+
+from app.chat.reply import Reply, Token
+from app.chat.scores import Score
+from app.chat.tree import History
+from app.engine.interface import Request
+from app.formats.tokenizer import Tokenizer
+from app.generation import Options, scored
+from app.model import Model
+from app.opening import whole
+from app.settings import Sampling, Settings
+
+
+def is_own(reply: Reply, model: Model) -> bool:
+    """Another model's probabilities would pass for those of the one that wrote it."""
+    is_named = reply.record is None or reply.record.model == model.name
+    return is_named and reply.vocabulary == model.tokenizer.fingerprint
+
+
+def lacks_scores(reply: Reply) -> bool:
+    """Whether any of its text has no probability yet."""
+    return any(
+        sum(min(s.end, span.end) - max(s.start, span.start) for s in reply.scores_over(*span[:2]))
+        < span.end - span.start
+        for span in reply.spans
+        if span.channel.is_text
+    )
+
+
+def with_scores(
+    model: Model, settings: Settings, history: History, reply: Reply, options: Options, stop: Event
+) -> Reply:
+    """`settings` are for a reply that has no record of its own. It runs on the engine's thread."""
+    record = reply.record
+    dialect = model.dialect(record.settings if record else settings)
+    start = whole(model, dialect, history, reply, record.left_out if record else 0)
+    if start.reply.data != reply.data:  # The template has changed, and with it the markup.
+        return reply
+    prompt, known = start.prompt.tokens, {score[:3]: score for score in reply.scores}
+    placed = sorted(_placed(prompt, reply, model.tokenizer))
+    scores: list[Score] = []
+    for is_known, group in groupby(placed, lambda each: each[1] in known):
+        places, tokens = zip(*group, strict=True)
+        if is_known:
+            scores += (known[token] for token in tokens)
+            continue
+        request = Request(prompt[: places[-1] + 1], 0, Sampling(), 0)
+        request = replace(request, alternatives=options.alternatives, folder=options.folder)
+        odds = model.engine.score(request, len(tokens), stop)
+        for each, token in zip(odds, tokens, strict=True):
+            scores.append(scored(each, token.start, token.end, model.tokenizer))
+    return replace(reply, scores=scores)
+
+
+def _placed(prompt: list[int], reply: Reply, tokenizer: Tokenizer) -> Iterator[tuple[int, Token]]:
+    """The reply's tokens from the last to the first, each with its place in the prompt."""
+    end = len(reply.data)
+    sampled = {(token.id, token.end): token for token in reply.tokens}
+    for place in range(len(prompt) - 1, 0, -1):
+        token = sampled.get((prompt[place], end))
+        if token is None:
+            piece = tokenizer.piece(prompt[place])
+            # SentencePiece adds a space after a marker, which is in no text.
+            is_padded = tokenizer.adds_space and not reply.data.endswith(piece, 0, end)
+            token = Token(prompt[place], max(0, end - len(piece) + is_padded), end)
+        if end == 0:
+            return
+        yield place, token
+        end = token.start

@@ -1,0 +1,138 @@
+"""Probabilities are the model's own, and never those of other text."""
+
+import math
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+import pytest
+
+from app.chat import edits
+from app.chat.changes import find_changes
+from app.chat.placing import scores_between
+from app.chat.prefill import Prefill
+from app.chat.reply import Author, Channel, Stop
+from app.chat.scores import SHOWN
+from app.engine.sampling import choose, odds
+from app.engine.sampling import sample as sample_token
+from app.errors import UserError
+from app.generation import Options
+from app.lab.scoring import is_own, lacks_scores, with_scores
+from app.settings import Sampling, Settings
+from tests.support import EXPLAIN, HELLO, PICK, generate, history, texts
+
+SCORED = Options(alternatives=SHOWN)
+LEAD = "The user wants a colour. I choose"
+
+
+def written(model, turns, start=None, **settings):
+    return generate(model, turns, start, options=SCORED, **settings)
+
+
+def rescored(model, turns, reply):
+    return with_scores(model, Settings(), history(turns), reply, SCORED, Event())
+
+
+def score_at(reply, word, channel=Channel.REASONING):
+    index = reply.text(channel).index(word)
+    return next(scores_between(reply, channel, index, index + 1))[2]
+
+
+def shares(score):
+    return {each.piece.decode(errors="replace"): math.exp(each.logprob) for each in score.likeliest}
+
+
+@pytest.mark.parametrize("size", [50, 3_001, 60_007])
+@pytest.mark.parametrize("shift", [0, 200, -200])
+def test_the_quick_search_agrees_with_a_full_softmax(size, shift):
+    logits = np.random.default_rng(size).normal(shift, 3, size).astype(np.float32)
+    logits[-1] = logits.max() + 1
+    exact = logits.astype(float) - np.logaddexp.reduce(logits.astype(float))
+    ids, values = zip(*odds(logits, 7, SHOWN).likeliest, strict=True)
+    assert list(ids) == list(np.argsort(-exact)[:SHOWN])
+    assert values == pytest.approx(exact[list(ids)], abs=1e-3)
+    for sampling in (Sampling(), Sampling(top_k=3), Sampling(top_k=0), Sampling(temperature=0)):
+        for chance in (0.1, 0.6, 0.99):
+            token, shared = sample_token(logits, [], sampling, chance, SHOWN)
+            assert token == choose(logits, sampling, chance)
+            assert shared == odds(logits, token, SHOWN)
+
+
+def test_sampling_settings_do_not_touch_them(sample):
+    plain = shares(score_at(written(sample, PICK), "red"))
+    bent = written(sample, PICK, temperature=0.01, top_k=1, presence_penalty=0.1)
+    assert shares(score_at(bent, "red")) == pytest.approx(plain, abs=0.01)
+    assert [plain[f" {c}"] for c in ("red", "blue", "green")] == pytest.approx(
+        [0.5, 0.3, 0.2], abs=0.1
+    )
+
+
+def test_typed_text_gets_the_probabilities_that_sampled_text_would(sample):
+    natural = written(sample, PICK)
+    typed = written(sample, PICK, Prefill(f"{LEAD} purple"))
+    assert (lacks_scores(natural), lacks_scores(typed)) == (False, True)
+    typed = rescored(sample, PICK, typed)
+    assert not lacks_scores(typed)
+    purple = score_at(typed, "purple")
+    assert shares(purple) == pytest.approx(shares(score_at(natural, "red")), abs=0.01)
+    assert purple.logprob < math.log(0.02) < math.log(0.9) < score_at(typed, "wants").logprob
+
+
+def test_a_long_text_is_scored_in_several_batches(sample):
+    natural = written(sample, EXPLAIN)
+    again = rescored(sample, EXPLAIN, replace(natural, scores=[]))
+    assert len(natural.scores) > 300
+    tail = again.scores[-len(natural.scores) :]
+    assert [score[:3] for score in tail] == [score[:3] for score in natural.scores]
+    assert [s.logprob for s in tail] == pytest.approx([s.logprob for s in natural.scores], abs=0.05)
+
+
+def test_an_edit_drops_the_probabilities_after_it_and_they_are_worked_out_anew(sample):
+    reply = written(sample, PICK)
+    old = reply.text(Channel.REASONING)
+    edited = edits.revise(reply, Channel.REASONING, find_changes(old, old.replace("red", "sad")))
+    assert edited.scores == reply.scores[: len(edited.scores)]
+    assert max(score.end for score in edited.scores) <= reply.data.index(b"red")
+    blue = edits.revise(reply, Channel.REASONING, find_changes(old, old.replace("red", "blue")))
+    answered = score_at(rescored(sample, PICK, blue), "red", Channel.ANSWER)
+    assert answered.logprob < math.log(0.1) < score_at(reply, "red", Channel.ANSWER).logprob
+
+
+def test_a_picked_token_is_the_users_and_keeps_its_probability(sample):
+    reply = written(sample, PICK)
+    red = score_at(reply, "red")
+    green = next(each for each in red.likeliest if each.piece == b" green")
+    picked = written(sample, PICK, edits.pick_token(reply, red.start, green.id))
+    assert texts(picked) == (f"{LEAD} green.", "My pick is green 🟢.")
+    assert [p.text for p in picked.passages(Channel.REASONING) if p.author is Author.USER] == [
+        " green"
+    ]
+    assert score_at(picked, "green").logprob == pytest.approx(green.logprob, abs=0.02)
+
+
+def test_picking_the_token_that_was_written_changes_nothing_anywhere(sample):
+    """Markup, parts of characters and the end of the turn among them."""
+    for message in (HELLO, "Think twice."):
+        reply = written(sample, message)
+        for score in reply.scores:
+            again = written(sample, message, edits.pick_token(reply, score.start, score.id))
+            assert (again.data, texts(again)) == (reply.data, texts(reply))
+            assert again.ending.stop is Stop.END
+
+
+def test_another_model_neither_scores_a_reply_nor_takes_its_tokens(think, harmony):
+    reply = written(think, PICK)
+    assert (is_own(reply, think), is_own(reply, harmony)) == (True, False)
+    with pytest.raises(UserError, match="another model's"):
+        written(harmony, PICK, edits.pick_token(reply, reply.scores[2].start, 5))
+    assert min(s.start for s in written(harmony, PICK, edits.open_answer(reply)).scores) > 30
+
+
+def test_every_character_has_a_token_also_where_tokens_split_one(sample):
+    reply = written(sample, EXPLAIN)
+    for channel in (Channel.REASONING, Channel.ANSWER):
+        text = reply.text(channel)
+        placed = list(scores_between(reply, channel, 0, len(text)))
+        assert {n for start, end, _ in placed for n in range(start, end)} == set(range(len(text)))
+        for start, end, score in placed[1:-1]:
+            assert reply.data[score.start : score.end] in text[start:end].encode()

@@ -1,0 +1,64 @@
+"""How tokens and their probabilities look."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+
+from PySide6.QtGui import QColor
+
+from app.chat.placing import scores_between
+from app.chat.reply import Channel, Reply
+from app.chat.scores import IMPOSSIBLE, Score
+from ui.reading.shading import Shade
+
+SCALE = (0.9, 0.5, 0.2, 0.05, 0.01, 0.001)
+"""Probabilities for a legend."""
+_STOPS = {
+    # Surprise in nats: colour. It differs in strength too, for those who cannot tell the hues.
+    0.0: (80, 140, 230, 22),
+    0.7: (235, 195, 60, 50),
+    2.3: (240, 140, 30, 88),
+    6.9: (225, 45, 60, 135),
+}
+_SIGNS = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
+
+
+def shades(
+    reply: Reply, channel: Channel, filled: bool, ringed: Score | None, first: int, last: int
+) -> Iterator[Shade]:
+    for start, end, score in scores_between(reply, channel, first, last):
+        if filled or score == ringed:
+            yield Shade(start, end, shade(score.logprob) if filled else None, score == ringed)
+
+
+def shade(logprob: float) -> QColor:
+    return _shade(round(min(-logprob, max(_STOPS)), 1))
+
+
+def percent(logprob: float) -> str:
+    """Never 0% or 100%, unless it is that to the last digit."""
+    share = 100 * math.exp(logprob)
+    if logprob <= IMPOSSIBLE or logprob == 0:
+        return f"{share:.0f}%"
+    if share < 0.001:
+        return f"1 in 10{_raised(round(-logprob / math.log(10)))}"
+    return ">99%" if share >= 99.5 else f"{share:.0f}%" if share >= 10 else f"{share:.2g}%"
+
+
+def spelled(piece: bytes) -> str:
+    """With what cannot be seen made visible."""
+    text = piece.decode(errors="backslashreplace").translate(_SIGNS)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) or "(nothing)"
+
+
+@cache
+def _shade(surprise: float) -> QColor:
+    high = min(stop for stop in _STOPS if stop >= surprise)
+    low = max(stop for stop in _STOPS if stop <= surprise)
+    share = (surprise - low) / (high - low) if high > low else 0
+    parts = zip(_STOPS[low], _STOPS[high], strict=True)
+    return QColor(*(round(start + share * (end - start)) for start, end in parts))
+
+
+def _raised(number: int) -> str:
+    return str(number).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))

@@ -1,0 +1,183 @@
+"""The inspector's page for one token: what else the model might have written there."""
+
+import math
+from functools import partial
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QHideEvent, QPainter, QPaintEvent, QShowEvent
+from PySide6.QtWidgets import QAbstractButton, QButtonGroup, QLabel, QScrollArea
+
+from app.chat.notices import count
+from app.chat.reply import Author, Reply
+from app.chat.scores import SHOWN, Candidate, Score
+from app.store.profile import Colouring
+from ui.lab.shades import SCALE, percent, shade, spelled
+from ui.state.session import Session
+from ui.theme import colour, is_dark
+from ui.widgets import STRETCH, Aside, button, column, label, panel, row
+
+_LEAD = 24
+_PADDING, _RADIUS = 7, 5
+
+
+class Bar(QAbstractButton):
+    """A token, over a bar as long as its probability."""
+
+    candidate: Candidate
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.is_taken = False
+
+    def show_candidate(self, candidate: Candidate, is_taken: bool) -> None:
+        self.candidate, self.is_taken = candidate, is_taken
+        name = f"{spelled(candidate.piece)}, {percent(candidate.logprob)}"
+        self.setAccessibleName(name + ", as written" * is_taken)
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(60, self.fontMetrics().height() + _PADDING)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        paint, whole = partial(colour, dark=is_dark()), QRectF(self.rect()).adjusted(1, 1, -1, -1)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            is_aimed_at = self.hasFocus() or self.underMouse()
+            painter.setPen(paint("accent" if is_aimed_at else "page"))
+            painter.setBrush(paint("page"))
+            painter.drawRoundedRect(whole, _RADIUS, _RADIUS)
+            share = QRectF(whole).adjusted(0.5, 0.5, -0.5, -0.5)
+            share.setWidth(share.width() * math.exp(self.candidate.logprob))
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(paint("accent_soft"))
+            painter.drawRoundedRect(share, _RADIUS, _RADIUS)
+
+            words, figure = (
+                whole.adjusted(_PADDING, 0, -_PADDING, 0),
+                percent(self.candidate.logprob),
+            )
+            middle, font = Qt.AlignmentFlag.AlignVCenter, self.font()
+            painter.setPen(paint("text"))
+            painter.drawText(words, middle | Qt.AlignmentFlag.AlignRight, figure)
+            font.setWeight(QFont.Weight.Bold if self.is_taken else QFont.Weight.Normal)
+            painter.setFont(font)
+            room = int(words.width()) - self.fontMetrics().horizontalAdvance(figure) - _PADDING
+            text = spelled(self.candidate.piece)
+            text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, room)
+            painter.drawText(words, middle, text)
+
+
+class TokensPage(QScrollArea):
+    def __init__(self, session: Session) -> None:
+        super().__init__(widgetResizable=True)
+        self.setAccessibleName("Tokens")
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._tokens = tokens = session.tokens
+        self._models = session.models
+        self.lead = Aside()
+        self.lead.setProperty("role", "heading")
+        arrows = [
+            button(sign, partial(tokens.step, step), "link") for sign, step in (("‹", -1), ("›", 1))
+        ]
+        for arrow, name in zip(arrows, ("Previous token", "Next token"), strict=True):
+            arrow.setProperty("arrow", True)
+            arrow.setAccessibleName(name)
+            arrow.setToolTip(name)
+        self._bars = [Bar() for _ in range(SHOWN + 1)]
+        for bar in self._bars:
+            bar.clicked.connect(lambda _=False, bar=bar: tokens.pick(bar.candidate.id))
+        self.hint, self.typed = label(role="muted", wrap=True), label(role="muted", wrap=True)
+        self._colourings = {
+            colouring: button(colouring.capitalize(), partial(tokens.colour_by, colouring))
+            for colouring in Colouring
+        }
+        group = QButtonGroup(self)
+        for choice in self._colourings.values():
+            choice.setCheckable(True)
+            group.addButton(choice)
+        self._legend = panel(row(*map(_swatch, SCALE), STRETCH, spacing=2))
+        page = column(
+            column(label("COLOUR TEXT BY", "heading"), row(*self._colourings.values(), STRETCH)),
+            self._legend,
+            column(row(self.lead, *arrows, spacing=0), *self._bars, spacing=1),
+            self.hint,
+            self.typed,
+            STRETCH,
+            spacing=10,
+            margins=(16, 14, 14, 16),
+        )
+        self.setWidget(panel(page, "form"))
+        for signal in (tokens.changed, session.chats.node_changed, session.models.changed):
+            signal.connect(self._refresh)
+
+    @property
+    def bars(self) -> list[Bar]:
+        return [bar for bar in self._bars if bar.isVisible()]
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._tokens.set_open(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():
+            self._tokens.set_open(False)
+
+    def _refresh(self) -> None:
+        tokens = self._tokens
+        if not tokens.is_open:
+            return
+        self._colourings[tokens.colouring].setChecked(True)
+        self._legend.setVisible(tokens.colouring is Colouring.PROBABILITY)
+        reply, score = tokens.reply, tokens.chosen
+        candidates = _candidates(reply, score) if reply and score else []
+        for bar, candidate in zip(self._bars, candidates, strict=False):
+            bar.show_candidate(candidate, score is not None and candidate.id == score.id)
+        for number, bar in enumerate(self._bars):
+            bar.setVisible(number < len(candidates))
+        self.lead.show_text(_lead(reply, score) if reply and score else "TOKEN")
+        self.hint.setText(
+            "Click one to continue from it on a new branch. These are the model's own "
+            "probabilities, before any sampling setting."
+            if score
+            else "Click a word in a reply to see what else the model might have written there."
+        )
+        self.typed.setText(self._about_typed_text(reply) if reply else "")
+
+    def _about_typed_text(self, reply: Reply) -> str:
+        node = self._tokens.node
+        if node and (fault := self._tokens.faults.get(node)):
+            return fault
+        spans = [s for s in reply.spans if s.author is Author.USER and s.channel.is_text]
+        scores = {score for span in spans for score in reply.scores_over(span.start, span.end)}
+        if not scores:
+            is_stuck = bool(spans) and self._models.model is None
+            return "Typed text is scored once its model is loaded." * is_stuck
+        total = sum(score.logprob for score in scores)
+        return (
+            f"Your text has {count(len(scores), 'token')}, with a probability of {percent(total)} "
+            f"together. The least likely has {percent(min(score.logprob for score in scores))}."
+        )
+
+
+def _candidates(reply: Reply, score: Score) -> list[Candidate]:
+    likeliest = score.likeliest[:SHOWN]
+    own = Candidate(score.id, bytes(reply.data[score.start : score.end]), score.logprob)
+    return likeliest if any(each.id == own.id for each in likeliest) else [*likeliest, own]
+
+
+def _lead(reply: Reply, score: Score) -> str:
+    before = reply.data[max(0, score.start - 4 * _LEAD) : score.start].decode(errors="ignore")
+    words = " ".join(before.split())
+    return f"AFTER “{'…' * (len(words) > _LEAD)}{words[-_LEAD:]}”" if words else "AT THE START"
+
+
+def _swatch(probability: float) -> QLabel:
+    swatch = label(percent(math.log(probability)), "muted")
+    fill = shade(math.log(probability)).name(QColor.NameFormat.HexArgb)
+    swatch.setStyleSheet(f"background: {fill}; border-radius: 3px; padding: 1px 4px;")
+    return swatch

@@ -1,0 +1,74 @@
+"""Colours the text of a reply's pane, and tells which token the user points at."""
+
+from functools import partial
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QMouseEvent
+
+from app.chat.placing import scores_between
+from app.chat.reply import Author, Channel, Reply
+from app.store.profile import Colouring
+from ui.lab.shades import shades
+from ui.reading.highlights import Tint
+from ui.state.session import Session
+from ui.text_box import TextBox
+from ui.theme import AUTHOR_COLOURS
+from ui.transcript.turn_view import TurnView
+
+
+class TokenMarks(QObject):
+    def __init__(self, session: Session, view: TurnView, channel: Channel, box: TextBox) -> None:
+        super().__init__(box)
+        self._tokens, self._chats = session.tokens, session.chats
+        self._view, self._channel, self._box = view, channel, box
+        self._shown: object = None
+        box.cursorPositionChanged.connect(self._follow_caret)
+        box.viewport().installEventFilter(self)
+
+    def show(self, reply: Reply) -> None:
+        tokens, channel = self._tokens, self._channel
+        by_author = tokens.colouring is Colouring.AUTHOR
+        self._box.show_tints(_tints(reply, channel) if by_author else [])
+        filled = tokens.colouring is Colouring.PROBABILITY
+        ringed = tokens.chosen if tokens.node is self._view.node else None
+        is_shaded = filled or ringed is not None
+        self._box.shades = partial(shades, reply, channel, filled, ringed) if is_shaded else None
+        # Text that grows is painted anyway. Any other change has to ask.
+        shown = (filled, ringed, is_shaded and id(reply))
+        if shown != self._shown:
+            self._shown = shown
+            self._box.viewport().update()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        is_click = (
+            isinstance(event, QMouseEvent)
+            and event.type() is QEvent.Type.MouseButtonRelease
+            and event.button() is Qt.MouseButton.LeftButton
+        )
+        if is_click and self._tokens.are_shown and not self._box.textCursor().hasSelection():
+            assert isinstance(event, QMouseEvent)
+            position = self._box.position_under(event.position().toPoint())
+            if position is not None and self._choose(self._box.index_of(position)):
+                self._tokens.clicked.emit()
+        return False
+
+    def _follow_caret(self) -> None:
+        box = self._box
+        if self._tokens.is_open and box.hasFocus():
+            self._choose(min(box.index_of(box.textCursor().position()), len(box.text) - 1))
+
+    def _choose(self, index: int) -> bool:
+        node = self._view.node
+        found = scores_between(self._chats.as_shown(node), self._channel, index, index + 1)
+        score = next((score for _, _, score in found), None)
+        self._tokens.choose(node, score)
+        return score is not None
+
+
+def _tints(reply: Reply, channel: Channel) -> list[Tint]:
+    tints, index = [], 0
+    for passage in reply.passages(channel):
+        start, index = index, index + len(passage.text)
+        if passage.author is not Author.MODEL:
+            tints.append((start, index, AUTHOR_COLOURS[passage.author]))
+    return tints
