@@ -213,9 +213,9 @@ class TextBox(QTextEdit):
         return data
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
         if self.shades:
             self._shading.paint(self.shades, event.rect())
-        super().paintEvent(event)
         if self._mark:
             end = self.cursor_over(len(self._text), len(self._text))
             place = self.cursorRect(end).adjusted(0, 0, _MARK_WIDTH, 0)

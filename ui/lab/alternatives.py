@@ -2,7 +2,15 @@
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QKeyEvent, QResizeEvent
-from PySide6.QtWidgets import QCheckBox, QDialog, QFrame, QGridLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QFrame,
+    QGridLayout,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
 
 from app.chat.notices import count, ending_notice
 from app.chat.reply import Channel, Reply, Stop
@@ -14,7 +22,7 @@ from ui.state.edit import PANES, displayed
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.theme import QUIET_COLOUR
-from ui.widgets import STRETCH, Aside, button, column, label, panel, row, set_role
+from ui.widgets import Aside, button, column, label, panel, row, set_role
 
 _LEAD = 40
 """How many characters before the point each card repeats."""
@@ -41,19 +49,24 @@ class Card(QFrame):
         for box in self.boxes.values():
             box.setReadOnly(True)
             box.end.follow()
-        parts = row(self.tick, self._figures), *self._panes.values(), self.notice, STRETCH
+            box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.MinimumExpanding)
+        parts = row(self.tick, self._figures), *self._panes.values(), self.notice
         self.setLayout(column(*parts, spacing=6, margins=(12, 9, 10, 9)))
 
     def show_reply(self, reply: Reply) -> None:
         for channel, box in self.boxes.items():
             text, shared = reply.text(channel), self._shared[channel]
-            is_settled = channel is Channel.REASONING and self._point_in is Channel.ANSWER
-            self._panes[channel].setVisible(bool(text) and not (is_settled and shared))
+            is_settled = self._point_in is Channel.ANSWER
+            is_shown = channel is Channel.ANSWER or (bool(text) and not is_settled)
+            self._panes[channel].setVisible(is_shown)
             skipped = max(0, shared - _LEAD)
             lead = "…" * bool(skipped) + text[skipped:shared]
             box.show_text(displayed(lead + text[shared:]))
             box.show_tints([(0, len(lead), QUIET_COLOUR)] if lead else [])
         record, ending = reply.record, reply.ending
+        for box in self.boxes.values() if ending else ():  # They are compared from their starts.
+            box.end.follow(False)
+            box.verticalScrollBar().setValue(0)
         if record:
             state = count(record.generated_tokens, "token") if ending else "writing…"
             self._figures.show_text(f"seed {record.seed} · {state}")
@@ -71,9 +84,10 @@ class AlternativesDialog(QDialog):
         self.cards: list[Card] = []
         self._grid = QGridLayout()
         self._grid.setSpacing(10)
+        self._grid.setContentsMargins(0, 0, 0, 0)
         self._area = QScrollArea(widgetResizable=True)
         self._area.setAccessibleName("Alternatives")
-        self._area.setWidget(panel(column(self._grid, STRETCH)))
+        self._area.setWidget(panel(self._grid))
         self.status = Aside()
         self.problem = label(role="fault", wrap=True)
         self.count = DropDown({str(n): str(n) for n in _COUNTS})

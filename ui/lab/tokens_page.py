@@ -177,7 +177,7 @@ def _lead(reply: Reply, score: Score) -> str:
 
 
 def _swatch(probability: float) -> QLabel:
-    swatch = label(percent(math.log(probability)), "muted")
+    swatch = label(percent(math.log(probability)))
     fill = shade(math.log(probability)).name(QColor.NameFormat.HexArgb)
-    swatch.setStyleSheet(f"background: {fill}; border-radius: 3px; padding: 1px 4px;")
+    swatch.setStyleSheet(f"background: {fill}; border-radius: 3px; padding: 1px 2px;")
     return swatch

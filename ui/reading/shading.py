@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPalette, QPen
 
+from ui.theme import is_dark
+
 if TYPE_CHECKING:
     from ui.text_box import TextBox
 
@@ -48,6 +50,11 @@ class Shading:
         ring = QPen(box.palette().color(QPalette.ColorRole.Accent), 1.5)
         with QPainter(box.viewport()) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            # Like a marker pen over the text, since inline code has a background of its own.
+            modes = QPainter.CompositionMode
+            painter.setCompositionMode(
+                modes.CompositionMode_Screen if is_dark() else modes.CompositionMode_Multiply
+            )
             painter.translate(-box.horizontalScrollBar().value(), -box.verticalScrollBar().value())
             for start, end, fill, is_ringed in shades(first, max(ends)):
                 if (rects := self._placed.get((start, end))) is None:
