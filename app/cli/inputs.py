@@ -35,16 +35,22 @@ class Inputs:
         return self.prefill.draft()
 
 
-def read_inputs(options: argparse.Namespace) -> Inputs:
+def read_chat(options: argparse.Namespace, needs_message: bool = True) -> Body:
+    """The file of messages, followed by the message."""
     body = _read_body(options.messages) if options.messages else Body()
-    turns, prefill = body.turns, body.prefill
     if options.message is not None:
         from_input = options.message == "-"
         text = to_text(sys.stdin.buffer.read(MAX_FILE_BYTES)) if from_input else options.message
-        turns += [prefill.draft(), Message(text)] if prefill else [Message(text)]
-        prefill = None
-    if not turns:
+        body.turns += [body.prefill.draft(), Message(text)] if body.prefill else [Message(text)]
+        body.prefill = None
+    if needs_message and not body.turns:
         raise UserError("There is no message. Give one, or a file with --messages.")
+    return body
+
+
+def read_inputs(options: argparse.Namespace) -> Inputs:
+    body = read_chat(options)
+    turns, prefill = body.turns, body.prefill
     typed = Prefill(options.reasoning, options.answer, options.think_first, options.raw)
     if prefill and replace(typed, think_first=False) != Prefill():
         raise UserError(f"{options.messages} ends in a prefill, and the options give another.")

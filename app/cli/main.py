@@ -6,14 +6,17 @@ import multiprocessing
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from app.cli import doctor, exchange, models, prompt, run
+from app.cli import doctor, exchange, models, prompt, run, sweep
+from app.cli.loading import INTERRUPTED
 from app.cli.terminal import inert
 from app.errors import StoppedError, TemplateError, UserError
 from app.exchange.writing import Format
+from app.lab.experiment import VARIABLES
 from app.settings import SPECS, Group, Kind, Settings
 
 _BAD_INPUT = 2
@@ -41,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"midthought-cli: {message}.{way_out}", file=sys.stderr)
         return _BAD_INPUT
     except (KeyboardInterrupt, StoppedError):
-        return run.INTERRUPTED
+        return INTERRUPTED
     except BrokenPipeError:  # The reader, such as `head`, has all it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -60,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     def model_command(name: str, function: object, help: str) -> argparse.ArgumentParser:
         subparser = command(name, function, help)
         subparser.add_argument(
-            "-m", "--model", type=Path, required=name == "run", help="A GGUF file."
+            "-m", "--model", type=Path, required=name in ("run", "sweep"), help="A GGUF file."
         )
         return subparser
 
@@ -72,6 +75,10 @@ def _parser() -> argparse.ArgumentParser:
         help="With --json: each token's log-probability, and the N likeliest in its place.",
     )  # fmt: skip
     _add_settings(runner, set(SPECS))
+
+    sweeper = model_command("sweep", sweep.sweep, "Compare prefills with a control, over seeds.")
+    _add_sweep_options(sweeper)
+    _add_settings(sweeper, set(SPECS), repeatable=VARIABLES)
 
     printer = model_command(
         "prompt", prompt.show, "Print exactly the text that a model would continue."
@@ -107,11 +114,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_chat_options(parser: argparse.ArgumentParser) -> None:
+def _add_messages(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("message", nargs="?", help="The user's message; - reads standard input.")
     parser.add_argument(
         "--messages", type=Path, metavar="FILE", help="An OpenAI-style request or message list."
     )
+
+
+def _add_chat_options(parser: argparse.ArgumentParser) -> None:
+    _add_messages(parser)
     parser.add_argument("--json", action="store_true", help="Print one line of JSON per result.")
     prefill = parser.add_argument_group("Prefill")
     prefill.add_argument("--reasoning", metavar="TEXT", help="How the reasoning starts.")
@@ -122,7 +133,28 @@ def _add_chat_options(parser: argparse.ArgumentParser) -> None:
     prefill.add_argument("--raw", metavar="TEXT", help="How the reply starts, markers and all.")
 
 
-def _add_settings(parser: argparse.ArgumentParser, names: set[str]) -> None:
+def _add_sweep_options(parser: argparse.ArgumentParser) -> None:
+    _add_messages(parser)
+    add = parser.add_argument
+    add("--prompts", type=Path, metavar="FILE", help="Messages: one a line, or as CSV or JSONL.")
+    add("-n", dest="count", type=int, required=True, help="How many replies in each arm.")
+    add(
+        "--extract", default="", metavar="REGEX",
+        help="Its first group in the answer is the outcome. Without it, the whole answer is.",
+    )  # fmt: skip
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="Print one line of JSON per reply.")
+    add("--csv", action="store_true", help="Print one row of CSV per reply.")
+    add = parser.add_argument_group("Arms", "Each prefill is an arm of its own.").add_argument
+    for flag, part in (("--reasoning", "reasoning"), ("--answer", "answer"), ("--raw", "reply")):
+        add(flag, action="append", default=[], metavar="TEXT", help=f"How the {part} starts.")
+    add("--cross", action="store_true", help="Pair every reasoning with every answer instead.")
+    add("--think-first", action="store_true", help="Reason freely before an answer prefill.")
+
+
+def _add_settings(
+    parser: argparse.ArgumentParser, names: set[str], repeatable: Sequence[str] = ()
+) -> None:
     groups = {group: parser.add_argument_group(group) for group in Group}
     for name, spec in SPECS.items():
         if name not in names:
@@ -134,4 +166,12 @@ def _add_settings(parser: argparse.ArgumentParser, names: set[str]) -> None:
             add(flag, action=argparse.BooleanOptionalAction, help=spec.help)
         else:
             metavar = {Kind.INTEGER: "N", Kind.NUMBER: "X"}.get(spec.kind, "TEXT")
-            add(flag, type=spec.parse, metavar=metavar, help=spec.help)
+            add = partial(add, flag, type=spec.parse, metavar=metavar)
+            if name in repeatable:
+                add(
+                    dest=f"{name}_values",
+                    action="append",
+                    help=f"{spec.help} Repeat it to vary it.",
+                )
+            else:
+                add(help=spec.help)

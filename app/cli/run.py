@@ -2,24 +2,22 @@
 
 import argparse
 import json
-import signal
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict
+from contextlib import closing
 from itertools import takewhile
 from threading import Event
 
-from app import model
-from app.chat.reply import Channel, Reply, Stop
+from app.chat.reply import Reply, Stop
 from app.chat.scores import Candidate
 from app.cli.inputs import Inputs, read_inputs
-from app.cli.terminal import Terminal, note, show_progress
+from app.cli.loading import FAILED, INTERRUPTED, loaded_model, note_cautions
+from app.cli.terminal import Terminal
 from app.errors import UserError
-from app.generation import MAX_AT_ONCE, Generation, Options, Steps, Update, nth_seed, together
+from app.generation import Generation, Options, Steps, Update, nth_seed, together
+from app.lab.export import summarise
 from app.model import Model
 
-FAILED, INTERRUPTED = 1, 130
 MAX_COUNT = 1_000_000
 MAX_ALTERNATIVES = 100
 
@@ -55,18 +53,14 @@ def run(options: argparse.Namespace) -> int:
     if options.probabilities and not options.json:
         raise UserError("--probabilities needs --json.")
     inputs = read_inputs(options)
-    file = model.open_file(options.model)
-    with _stop_on_interrupt() as stop:
-        width = min(options.count, MAX_AT_ONCE)
-        loaded = model.load(file, inputs.settings, show_progress, stop, width)
-        with closing(loaded.engine):
-            outputs: deque[_Output] = deque()
-            runs = _runs(loaded, inputs, options, outputs, stop)
-            with closing(together(runs, loaded.engine.sequences)) as replies:
-                for reply in replies:
-                    outputs.popleft().finish(reply)
-                    if reply.ending and reply.ending.stop is Stop.ERROR:
-                        return FAILED
+    with loaded_model(options, inputs.settings, options.count) as (loaded, stop):
+        outputs: deque[_Output] = deque()
+        runs = _runs(loaded, inputs, options, outputs, stop)
+        with closing(together(runs, loaded.engine.sequences)) as replies:
+            for reply in replies:
+                outputs.popleft().finish(reply)
+                if reply.ending and reply.ending.stop is Stop.ERROR:
+                    return FAILED
     return INTERRUPTED if stop.is_set() else 0
 
 
@@ -84,8 +78,8 @@ def _runs(
                 f"The prompt has {generation.prompt_tokens:,} tokens, which leaves no room "
                 f"in a context of {context:,}. Raise --context."
             )
-        for caution in loaded.cautions(settings) if number == 0 else ():
-            note(" ".join(caution))
+        if number == 0:
+            note_cautions(loaded, settings)
         # Only the first can stream. The others are printed whole, in their turn.
         output = _JsonLine(loaded) if options.json else Terminal(generation.opening)
         outputs.append(output)
@@ -94,38 +88,3 @@ def _runs(
 
 def _ignore(_: Update) -> None:
     pass
-
-
-def summarise(reply: Reply) -> dict[str, object]:
-    ending, record = reply.ending, reply.record
-    assert ending is not None
-    assert record is not None
-    return {
-        "reasoning": reply.text(Channel.REASONING),
-        "answer": reply.text(Channel.ANSWER),
-        "stop": ending.stop,
-        "stopped_in": reply.open_channel,
-        "error": ending.cause or None,
-        "tool_call": reply.tool_call or None,
-        "reasoning_capped": reply.reasoning_cap is not None,
-        "prompt_tokens": record.prompt_tokens,
-        "generated_tokens": record.generated_tokens,
-        "seed": record.seed,
-        "sampling": asdict(record.sampling),
-        "healing": record.settings.heal,
-        "model": record.model,
-        "device": record.device,
-        "build": record.build,
-        "batched": record.batched,
-    }
-
-
-@contextmanager
-def _stop_on_interrupt() -> Iterator[Event]:
-    """Ctrl+C is the Stop button. Raised inside llama.cpp's callbacks, it would be swallowed."""
-    stop = Event()
-    previous = signal.signal(signal.SIGINT, lambda *_: stop.set())
-    try:
-        yield stop
-    finally:
-        signal.signal(signal.SIGINT, previous)

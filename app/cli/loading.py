@@ -1,0 +1,43 @@
+"""The model that a command generates with, and Ctrl+C as its Stop button."""
+
+import argparse
+import signal
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from threading import Event
+
+from app import model
+from app.cli.terminal import note, show_progress
+from app.generation import MAX_AT_ONCE
+from app.model import Model
+from app.settings import Settings
+
+FAILED, INTERRUPTED = 1, 130
+
+
+@contextmanager
+def loaded_model(
+    options: argparse.Namespace, settings: Settings, replies: int
+) -> Iterator[tuple[Model, Event]]:
+    file = model.open_file(options.model)
+    with _stop_on_interrupt() as stop:
+        loaded = model.load(file, settings, show_progress, stop, min(replies, MAX_AT_ONCE))
+        with closing(loaded.engine):
+            yield loaded, stop
+
+
+def note_cautions(loaded: Model, settings: Settings) -> None:
+    """Not before the input has been accepted, since a refusal is one line."""
+    for caution in loaded.cautions(settings):
+        note(" ".join(caution))
+
+
+@contextmanager
+def _stop_on_interrupt() -> Iterator[Event]:
+    """Raised inside llama.cpp's callbacks, `KeyboardInterrupt` would be swallowed."""
+    stop = Event()
+    previous = signal.signal(signal.SIGINT, lambda *_: stop.set())
+    try:
+        yield stop
+    finally:
+        signal.signal(signal.SIGINT, previous)

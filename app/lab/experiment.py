@@ -1,0 +1,192 @@
+"""An experiment as plain data: what is crossed with what, and what it runs on."""
+
+import math
+import random
+import time
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+from app.chat import edits
+from app.chat.message import Message
+from app.chat.notices import count
+from app.chat.prefill import Prefill
+from app.chat.reply import Author, Channel, Reply, Stop, printable
+from app.chat.tree import History
+from app.errors import UserError
+from app.settings import MAX_SEED, SPECS, Sampling, Settings
+
+MAX_REPLIES, MAX_ARMS = 100_000, 2_000
+VARIABLES = tuple(setting.name for setting in fields(Sampling))
+
+
+@dataclass(frozen=True)
+class Start:
+    """How some of the replies begin."""
+
+    name: str
+    prefill: Prefill = field(default_factory=Prefill)
+    sentence: tuple[int, int] | None = None
+    """In place of a prefill: the last sentence that is kept of the trace, as character indexes."""
+
+
+CONTROL = Start("control")
+
+
+@dataclass(frozen=True)
+class Arm:
+    start: Start
+    variant: str
+    settings: Settings
+    control: int
+    """The number of the arm that has the same settings and no prefill."""
+
+    @property
+    def name(self) -> str:
+        return " · ".join(filter(None, (self.variant, self.start.name)))
+
+    @property
+    def is_greedy(self) -> bool:
+        """Whether sampling leaves one token to choose from, so that the seed changes nothing."""
+        sampling = self.settings.sampling({})
+        return 0 in (sampling.temperature, sampling.top_p) or 1 in (sampling.top_k, sampling.min_p)
+
+
+class Trial(NamedTuple):
+    """One reply that an experiment asks for."""
+
+    prompt: int
+    arm: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Design:
+    """Valid by construction: an absurd size or a nonsense setting raises `UserError`."""
+
+    settings: Settings
+    count: int
+    """Of replies in each arm, to each prompt."""
+    starts: tuple[Start, ...] = (CONTROL,)
+    """The control comes first."""
+    varied: dict[str, tuple[int | float, ...]] = field(default_factory=dict)
+    prompts: tuple[str, ...] = ()
+    """Messages, each of which is put after the history in its turn."""
+    trace: Reply | None = None
+    left_out: int = 0
+    """How many of the history's first turns the model does not see."""
+
+    def __post_init__(self) -> None:
+        if self.count < 1:
+            raise UserError(f"Each arm needs at least 1 reply, not {self.count}.")
+        if self._arm_count > MAX_ARMS:
+            raise UserError(f"{self._arm_count:,} arms are over the limit of {MAX_ARMS:,}.")
+        if self.size > MAX_REPLIES:
+            raise UserError(f"{self.arithmetic}, which is over the limit of {MAX_REPLIES:,}.")
+        for name, values in self.varied.items():
+            for value in values:
+                SPECS[name].check(value)
+
+    @property
+    def size(self) -> int:
+        return self._arm_count * self.count * (len(self.prompts) or 1)
+
+    @property
+    def arithmetic(self) -> str:
+        factors = [count(len(self.prompts), "prompt")] * bool(self.prompts)
+        factors += count(self._arm_count, "arm"), count(self.count, "seed")
+        return f"{' × '.join(factors)} = {replies(self.size)}"
+
+    @cached_property
+    def arms(self) -> list[Arm]:
+        arms: list[Arm] = []
+        for values in product(*self.varied.values()):
+            variant: dict[str, Any] = dict(zip(self.varied, values, strict=True))
+            label = ", ".join(f"{SPECS[name].label.lower()} {v:g}" for name, v in variant.items())
+            settings, control = replace(self.settings, **variant), len(arms)
+            arms += [Arm(start, label, settings, control) for start in self.starts]
+        return arms
+
+    def pinned(self, recommended: Mapping[str, Any]) -> "Design":
+        """With no setting left to the model or to chance, so that it goes on as it began."""
+        settings = self.settings
+        seed = random.randint(0, MAX_SEED) if settings.seed is None else settings.seed
+        sampling = asdict(settings.sampling(recommended))
+        return replace(self, settings=replace(settings, seed=seed, **sampling))
+
+    def trial(self, number: int) -> Trial:
+        """Every arm has the same seeds. Each prompt has its own, so that prompts can be pooled."""
+        cell, repeat = divmod(number, self.count)
+        prompt, arm = divmod(cell, len(self.arms))
+        seed = (self.settings.seed or 0) + prompt * self.count + repeat
+        return Trial(prompt, arm, seed % (MAX_SEED + 1))
+
+    def schedule(self, done: Container[int], batch: int) -> list[int]:
+        """A batch of each arm in turn, so that a stop leaves the arms about the same size."""
+        waiting = (number for number in range(self.size) if number not in done)
+        return sorted(waiting, key=lambda n: (self.trial(n).prompt, n % self.count // batch))
+
+    def draft(self, start: Start) -> Reply:
+        if self.trace and start.sentence:
+            return edits.cut(self.trace, Channel.REASONING, start.sentence[1])
+        return start.prefill.draft()
+
+    @property
+    def _arm_count(self) -> int:
+        return len(self.starts) * math.prod(map(len, self.varied.values()))
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """All that its replies depend on. What becomes of the chat afterwards does not touch it."""
+
+    design: Design
+    history: History
+    model: str
+    build: str
+    id: int = field(default_factory=time.time_ns)
+
+    def history_of(self, prompt: int) -> History:
+        asked = map(Message, self.design.prompts[prompt : prompt + 1])
+        return replace(self.history, turns=(*self.history.turns, *asked))
+
+
+class Result(NamedTuple):
+    """As much of a reply as counting and listing it need."""
+
+    stop: Stop
+    tokens: int
+    answer: str
+    given: int
+    """How many of the answer's first characters the model did not write."""
+
+    @classmethod
+    def of(cls, reply: Reply) -> "Result":
+        assert reply.ending is not None
+        assert reply.record is not None
+        passages = reply.passages(Channel.ANSWER)
+        given = sum(len(passage.text) for passage in passages if passage.author is Author.USER)
+        answer = reply.text(Channel.ANSWER)
+        return cls(reply.ending.stop, reply.record.generated_tokens, answer, given)
+
+
+def starts_of(prefills: Iterable[Prefill]) -> tuple[Start, ...]:
+    """The control, and an arm for each prefill that differs from it and from the others."""
+    starts = {_name(prefill): prefill for prefill in prefills if prefill.draft() != Reply()}
+    return CONTROL, *(Start(name, prefill) for name, prefill in starts.items())
+
+
+def varied(values: Mapping[str, Sequence[Any]]) -> dict[str, tuple[int | float, ...]]:
+    return {name: tuple(dict.fromkeys(each)) for name, each in values.items() if each}
+
+
+def replies(number: int) -> str:
+    return f"{number:,} {'reply' if number == 1 else 'replies'}"
+
+
+def _name(prefill: Prefill) -> str:
+    parts = {"reasoning": prefill.reasoning, "answer": prefill.answer, "raw": prefill.raw}
+    given = (f"{part}: {text or '(empty)'}" for part, text in parts.items() if text is not None)
+    return printable(" | ".join(given))

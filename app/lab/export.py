@@ -1,0 +1,79 @@
+"""Replies as lines of JSON, and an experiment's replies as JSON Lines or CSV."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+import regex
+
+from app.chat.reply import Channel, Reply, printable
+from app.lab.experiment import VARIABLES, Design
+from app.lab.outcomes import Apart, Verdict
+
+Line = dict[str, object]
+
+_COLUMNS = (
+    *("prompt", "arm", "seed", "counted_as", "outcome", "outcome_in_prefill", "stop", "stopped_in"),
+    *("prompt_tokens", "generated_tokens", "reasoning", "answer", "error", "model", *VARIABLES),
+)
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_NOT_PLAIN_TEXT = regex.compile(rf"(?i)\P{{L}}|(?:true|false)\s*$|(?:{_MONTH})\p{{L}}*\W*\d")
+"""How a formula, a number, a date or a truth value can start."""
+
+
+def summarise(reply: Reply) -> Line:
+    ending, record = reply.ending, reply.record
+    assert ending is not None
+    assert record is not None
+    return {
+        "reasoning": reply.text(Channel.REASONING),
+        "answer": reply.text(Channel.ANSWER),
+        "stop": ending.stop,
+        "stopped_in": reply.open_channel,
+        "error": ending.cause or None,
+        "tool_call": reply.tool_call or None,
+        "reasoning_capped": reply.reasoning_cap is not None,
+        "prompt_tokens": record.prompt_tokens,
+        "generated_tokens": record.generated_tokens,
+        "seed": record.seed,
+        "sampling": asdict(record.sampling),
+        "healing": record.settings.heal,
+        "model": record.model,
+        "device": record.device,
+        "build": record.build,
+        "batched": record.batched,
+    }
+
+
+def line_of(design: Design, number: int, reply: Reply, verdict: Verdict) -> Line:
+    trial, outcome = design.trial(number), verdict.outcome
+    arm = design.arms[trial.arm]
+    return {
+        "arm": arm.start.name,
+        "variant": arm.variant or None,
+        "prompt": printable(design.prompts[trial.prompt]) if design.prompts else None,
+        "outcome": None if isinstance(outcome, Apart) else outcome,
+        "counted_as": outcome.value if isinstance(outcome, Apart) else "outcome",
+        "outcome_in_prefill": verdict.is_spelled,
+    } | summarise(reply)
+
+
+def as_jsonl(lines: Iterable[Line]) -> Iterator[str]:
+    return (f"{json.dumps(line)}\n" for line in lines)
+
+
+def as_csv(lines: Iterable[Line]) -> Iterator[str]:
+    """Without the byte order mark, Excel would not take it for UTF-8."""
+    yield f"\ufeff{','.join(_COLUMNS)}\r\n"
+    for line in lines:
+        sampling, text = line["sampling"], io.StringIO()
+        assert isinstance(sampling, dict)
+        cells = map((line | sampling).get, _COLUMNS)
+        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_kept_as_text, cells))
+        yield text.getvalue()
+
+
+def _kept_as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _NOT_PLAIN_TEXT.match(cell) else cell

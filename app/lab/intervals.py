@@ -1,0 +1,30 @@
+"""95% intervals that hold up for few replies, and for shares of 0 or 100%."""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def wilson(hits: int, total: int) -> Estimate:
+    """A share, with Wilson's score interval."""
+    centre = hits + _Z**2 / 2
+    spread = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4)
+    share, scale = hits / total, total + _Z**2
+    low, high = (centre - spread) / scale, (centre + spread) / scale
+    return Estimate(share, low if hits else 0.0, high if hits < total else 1.0)
+
+
+def newcombe(first: Estimate, second: Estimate) -> Estimate:
+    """The first share less the second, with Newcombe's interval from their Wilson intervals."""
+    difference = first.value - second.value
+    below = math.hypot(first.value - first.low, second.high - second.value)
+    above = math.hypot(first.high - first.value, second.value - second.low)
+    return Estimate(difference, difference - below, difference + above)

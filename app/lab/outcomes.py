@@ -1,0 +1,80 @@
+"""What a reply counts as: the text that a pattern finds in its answer, or why there is none."""
+
+import math
+from enum import Enum
+from typing import NamedTuple
+
+import regex
+
+from app.chat.reply import Stop
+from app.errors import UserError
+from app.lab.experiment import Result
+
+MAX_PATTERN = 2_000
+_SECONDS = 1.0
+_MAX_REPEATS = 100_000
+"""Compiling writes out each counted repeat, and has no time limit."""
+_LEAST_REPEATS = regex.compile(r"(?<!\\[pPN])\{\s*([0-9]+)")
+
+
+class Apart(Enum):
+    """Not a `str`, so that no answer can pass for one of these."""
+
+    OTHER = "other outcomes"
+    UNMATCHED = "no match"
+    UNREAD = "pattern too slow"
+    CUT_OFF = "cut off"
+    FAILED = "failed"
+
+
+Outcome = str | Apart
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    is_spelled: bool = False
+    """Whether the prefill holds some of the outcome, which is then not the model's choice."""
+
+
+def label_of(outcome: Outcome) -> str:
+    return f"({outcome.value})" if isinstance(outcome, Apart) else " ".join(outcome.split())
+
+
+class Extractor:
+    def __init__(self, pattern: str) -> None:
+        """Without a pattern, the outcome is the whole answer. A bad one raises `UserError`."""
+        self.pattern, self._compiled = pattern, _compile(pattern) if pattern else None
+        self.problem = ""
+        """Set once the pattern has run away. It is then not tried again."""
+
+    def judge(self, result: Result) -> Verdict:
+        if result.stop is not Stop.END:  # Its text may stop in the middle of the outcome.
+            return Verdict(Apart.FAILED if result.stop is Stop.ERROR else Apart.CUT_OFF)
+        if self._compiled is None:
+            whole = " ".join(result.answer.split())
+            return Verdict(whole or Apart.UNMATCHED, bool(result.answer[: result.given].strip()))
+        if self.problem:
+            return Verdict(Apart.UNREAD)
+        try:
+            match = self._compiled.search(result.answer, timeout=_SECONDS, concurrent=True)
+        except (TimeoutError, MemoryError):
+            self.problem = (
+                f"The pattern took over {_SECONDS:g} s on one answer, and was given up. "
+                "Look for a repeat inside a repeat."
+            )
+            return Verdict(Apart.UNREAD)
+        group = min(self._compiled.groups, 1)
+        if match is None or not (match[group] or "").strip():
+            return Verdict(Apart.UNMATCHED)
+        return Verdict(match[group], match.start(group) < result.given)
+
+
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    if len(pattern) > MAX_PATTERN:
+        raise UserError(f"The pattern is over the limit of {MAX_PATTERN:,} characters.")
+    if math.prod(int(n) or 1 for n in _LEAST_REPEATS.findall(pattern)) > _MAX_REPEATS:
+        raise UserError(f"The pattern's repeat counts multiply to over {_MAX_REPEATS:,}.")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise UserError(f"The pattern is not a valid regular expression: {error}.") from None

@@ -1,0 +1,77 @@
+"""Reads the prompts of a sweep from a file. Faults raise `ValueError` until they get its name."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from app.errors import UserError
+from app.exchange.files import read_file
+
+MAX_BYTES = 64_000_000
+_FIELD = "prompt"
+
+
+def read_prompts(path: Path) -> tuple[str, ...]:
+    read = _READERS.get(path.suffix.lower(), iter)
+    try:
+        text = read_file(path, MAX_BYTES).decode("utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError
+        prompts = tuple(filter(None, map(str.strip, read(io.StringIO(text, newline=None)))))
+        "".join(prompts).encode()  # JSON can spell half of a character.
+    except UnicodeError:
+        raise UserError(f"{path} is not UTF-8 text. If it is text, save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"Cannot read the prompts in {path}: {error}.") from None
+    if not prompts:
+        raise UserError(f"{path} has no prompts.")
+    return prompts
+
+
+def _json(file: io.StringIO) -> Iterator[str]:
+    if not isinstance(items := json.load(file), list):
+        raise ValueError("it is not a list")
+    return (_prompt_in(item, f"item {number}") for number, item in enumerate(items, start=1))
+
+
+def _json_lines(file: io.StringIO) -> Iterator[str]:
+    for number, line in enumerate(file, start=1):
+        try:
+            yield line.strip() and _prompt_in(json.loads(line), f"line {number}")
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {number} is not JSON ({error.msg})") from None
+
+
+def _prompt_in(item: object, place: str) -> str:
+    prompt = item.get(_FIELD) if isinstance(item, dict) else item
+    if not isinstance(prompt, str):
+        raise ValueError(f'{place} is neither text nor an object with a "{_FIELD}" that is')
+    return prompt
+
+
+def _table(file: io.StringIO) -> Iterator[str]:
+    """The header is the first line that names the column, and it shows what the delimiter is."""
+    for number, line in enumerate(file, start=1):
+        for delimiter in ",;\t|":
+            names = [name.strip().strip('"').lower() for name in line.split(delimiter)]
+            if _FIELD in names:
+                return _column(file, delimiter, names, number)
+    raise ValueError(f'it has no column named "{_FIELD}"')
+
+
+def _column(file: io.StringIO, delimiter: str, names: list[str], skipped: int) -> Iterator[str]:
+    csv.field_size_limit(MAX_BYTES)
+    rows = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+    place = names.index(_FIELD)
+    try:
+        for cells in rows:
+            if "".join(cells[len(names) :]).strip():
+                raise csv.Error(f"too many cells, so put quotes around text with {delimiter!r}")
+            yield from cells[place : place + 1]
+    except csv.Error as error:
+        raise ValueError(f"line {skipped + rows.line_num}: {error}") from None
+
+
+_READERS = {".json": _json, ".jsonl": _json_lines, ".csv": _table, ".tsv": _table}

@@ -1,0 +1,93 @@
+"""Generates an experiment's replies, in batches that share what their prompts have in common."""
+
+from collections.abc import Callable, Container, Generator
+from contextlib import closing
+from dataclasses import replace
+from functools import lru_cache
+from itertools import takewhile
+from threading import Event
+
+from app.chat.reply import Reply, Stop
+from app.chat.tree import History
+from app.errors import UserError
+from app.generation import MAX_AT_ONCE, Generation, Options, Steps, together
+from app.lab.experiment import Design, Experiment, Trial
+from app.model import Model
+from app.opening import Opening, whole
+
+Finished = tuple[int, Reply]
+"""A trial's number and its reply."""
+
+
+def prepare(model: Model, design: Design, history: History) -> Experiment:
+    """Raises `UserError` now for an arm that could not start, rather than when its turn comes."""
+    design = design.pinned(model.recommended)
+    if design.trace:
+        design = replace(design, trace=_without_odds(design.trace))
+    turns = (_without_odds(t) if isinstance(t, Reply) else t for t in history.turns)
+    history = replace(history, turns=tuple(turns))
+    experiment = Experiment(design, history, model.name, model.engine.build)
+    runner, context = Runner(model, experiment), model.engine.context_size
+    longest = max(range(len(design.prompts)), key=lambda n: len(design.prompts[n]), default=0)
+    arms = range(len(design.starts))
+    for arm in arms[-1:] if design.trace else arms:  # The last cut holds all the others.
+        if (size := runner.generation(Trial(longest, arm, 0)).prompt_tokens) >= context:
+            raise UserError(
+                f"The prompt has {size:,} tokens, which leaves no room in a context of "
+                f"{context:,}. Raise the context size."
+            )
+    return experiment
+
+
+class Runner:
+    def __init__(self, model: Model, experiment: Experiment) -> None:
+        if (model.name, model.engine.build) != (experiment.model, experiment.build):
+            wanted = experiment.model if model.name != experiment.model else experiment.build
+            raise UserError(f"This experiment began with {wanted}. Open that model to go on.")
+        self._model, self._experiment, self._design = model, experiment, experiment.design
+        self._opening = lru_cache(maxsize=1)(self._open)
+        self.failure = ""
+        """Why a reply failed. No more are started then, since they would likely fail as well."""
+
+    def generation(self, trial: Trial) -> Generation:
+        opening, arm = self._opening(trial.prompt, trial.arm), self._design.arms[trial.arm]
+        options = Options(trial.seed, open=lambda *_: opening, batched=True)
+        return Generation(self._model, arm.settings, self._experiment.history, Reply(), options)
+
+    def run(
+        self, done: Container[int], stop: Event, emit: Callable[[Finished], object] = id
+    ) -> Generator[Finished, None, None]:
+        """The replies in the order in which they started. `emit` gets each as soon as it ends.
+
+        One that Stop interrupted is no result, and is left for the next run.
+        """
+        engine, schedule = self._model.engine, self._design.schedule(done, MAX_AT_ONCE)
+        engine.widen(min(len(schedule), MAX_AT_ONCE))
+        wanted = takewhile(lambda _: not (stop.is_set() or self.failure), schedule)
+        runs = (self._steps(number, stop, emit) for number in wanted)
+        with closing(together(runs, engine.sequences)) as replies:
+            yield from (pair for pair in zip(schedule, replies, strict=False) if _counts(pair[1]))
+
+    def _steps(self, number: int, stop: Event, emit: Callable[[Finished], object]) -> Steps:
+        generation = self.generation(self._design.trial(number))
+        with closing(generation.steps(lambda _: None, stop)) as steps:
+            for reply in steps:
+                if reply and reply.ending and _counts(reply):
+                    self.failure = self.failure or reply.ending.cause
+                    emit((number, reply))
+                yield reply
+
+    def _open(self, prompt: int, arm: int) -> Opening:
+        design, history = self._design, self._experiment.history_of(prompt)
+        dialect = self._model.dialect(design.settings)
+        draft = design.draft(design.arms[arm].start)
+        return whole(self._model, dialect, history, draft, design.left_out)
+
+
+def _counts(reply: Reply) -> bool:
+    return reply.ending is not None and reply.ending.stop is not Stop.USER
+
+
+def _without_odds(reply: Reply) -> Reply:
+    """They are most of a reply's size, and can be worked out again."""
+    return replace(reply, scores=[])

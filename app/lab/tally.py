@@ -1,0 +1,115 @@
+"""Counts outcomes by arm, and puts the figures into words for the window and the command line."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from app.lab.experiment import Arm, Design, Result, replies
+from app.lab.intervals import Estimate, newcombe, wilson
+from app.lab.outcomes import Apart, Outcome, Verdict
+
+DENOMINATOR = (
+    "Shares are of all of an arm's replies, also those cut off, failed or without a match."
+)
+
+
+@dataclass(frozen=True)
+class Share:
+    outcome: Outcome
+    hits: int
+    estimate: Estimate
+    difference: Estimate | None
+    """From the control."""
+    has_interval: bool
+
+    @property
+    def text(self) -> str:
+        value, low, high = map(_percent, self.estimate)
+        return f"{value}%" + f" ({low} to {high})" * self.has_interval
+
+    @property
+    def difference_text(self) -> str:
+        if self.difference is None:
+            return ""
+        value, low, high = (_percent(each, "+") for each in self.difference)
+        return f"{value} points" + f" ({low} to {high})" * self.has_interval
+
+    @property
+    def differs(self) -> bool:
+        """Whether the interval of the difference leaves out 0."""
+        gap = self.difference
+        return gap is not None and self.has_interval and not gap.low <= 0 <= gap.high
+
+
+@dataclass
+class ArmTally:
+    arm: Arm
+    counts: Counter[Outcome] = field(default_factory=Counter)
+    tokens: list[int] = field(default_factory=list)
+    spelled: int = 0
+    shares: list[Share] = field(default_factory=list)
+    """One for each of the tally's outcomes, once the arm has a reply."""
+
+    @property
+    def total(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def figures(self) -> str:
+        if not self.tokens:
+            return "no replies yet"
+        mean, span = sum(self.tokens) / self.total, f"{min(self.tokens):,} to {max(self.tokens):,}"
+        return f"{replies(self.total)} · {mean:,.0f} tokens on average ({span})"
+
+    @property
+    def caution(self) -> str:
+        greedy = "Sampling is greedy, so the seeds repeat one reply and there are no intervals."
+        spelled = (
+            f"The prefill itself spells some or all of the outcome in {replies(self.spelled)}."
+        )
+        return " ".join([greedy] * self.arm.is_greedy + [spelled] * bool(self.spelled))
+
+
+class Tally:
+    def __init__(
+        self, design: Design, judged: Iterable[tuple[int, Result, Verdict]], most: int
+    ) -> None:
+        """Past the `most` outcomes with the largest share in any arm, the rest count as one."""
+        self.arms = [ArmTally(arm) for arm in design.arms]
+        for number, result, verdict in judged:
+            arm = self.arms[design.trial(number).arm]
+            arm.counts[verdict.outcome] += 1
+            arm.tokens.append(result.tokens)
+            arm.spelled += verdict.is_spelled
+        self._named = self._leading(most)
+        for arm in self.arms:
+            arm.counts = Counter(map(self.counted_as, arm.counts.elements()))
+        apart = (kind for kind in Apart if any(arm.counts[kind] for arm in self.arms))
+        self.outcomes: list[Outcome] = [*self._named, *apart]
+        for arm in self.arms:
+            arm.shares = [self._share(arm, outcome) for outcome in self.outcomes if arm.total]
+
+    def counted_as(self, outcome: Outcome) -> Outcome:
+        return outcome if isinstance(outcome, Apart) or outcome in self._named else Apart.OTHER
+
+    def _leading(self, most: int) -> list[str]:
+        largest: dict[str, float] = defaultdict(float)
+        for arm in self.arms:
+            for outcome, hits in arm.counts.items():
+                if isinstance(outcome, str):
+                    largest[outcome] = max(largest[outcome], hits / arm.total)
+        return sorted(largest, key=lambda outcome: (-largest[outcome], outcome))[:most]
+
+    def _share(self, arm: ArmTally, outcome: Outcome) -> Share:
+        control, hits = self.arms[arm.arm.control], arm.counts[outcome]
+        estimate, difference = wilson(hits, arm.total), None
+        if control is not arm and control.total:
+            difference = newcombe(estimate, wilson(control.counts[outcome], control.total))
+        return Share(outcome, hits, estimate, difference, not arm.arm.is_greedy)
+
+
+def _percent(share: float, sign: str = "") -> str:
+    """Rounding must not turn 1 in 1,000 into none, or 999 into all."""
+    percent = 100 * share
+    is_near_an_end = 0 < abs(percent) < 1 or 99 < abs(percent) < 100
+    return f"{percent:{sign if share else ''}z.{2 * is_near_an_end}f}".replace("-", "−")

@@ -1,0 +1,105 @@
+import math
+from dataclasses import replace
+from threading import Event
+
+import pytest
+
+from app.chat.prefill import Prefill
+from app.chat.reply import Stop
+from app.engine.context import Context
+from app.errors import UserError
+from app.generation import Options
+from app.lab.decision import conclusion, cuts_of, decision
+from app.lab.experiment import Design, Result, starts_of
+from app.lab.outcomes import Extractor
+from app.lab.running import Runner, prepare
+from app.lab.tally import Tally
+from app.settings import Settings
+from tests.support import PICK, generate, history, load, texts
+
+UNFILTERED = Settings(temperature=1, top_k=0, top_p=1, min_p=0, seed=1, max_tokens=40)
+PURPLE = Prefill("The user wants a colour. I choose purple")
+COLOUR = r"pick is (\w+)"
+
+
+@pytest.fixture(scope="module")
+def wide(sample_path):
+    model = load(sample_path)
+    yield model
+    model.engine.close()
+
+
+def tally_of(model, design):
+    experiment, extractor = prepare(model, design, history(PICK)), Extractor(COLOUR)
+    results = ((n, Result.of(reply)) for n, reply in Runner(model, experiment).run((), Event()))
+    return Tally(experiment.design, [(n, r, extractor.judge(r)) for n, r in results], 9)
+
+
+def test_the_control_has_the_models_own_odds_and_purple_reasoning_moves_them(wide):
+    scores = generate(wide, PICK, options=Options(alternatives=10)).scores
+    choice = next(score for score in scores if score.likeliest[0].piece == b" red")
+    odds = {each.piece.strip(): math.exp(each.logprob) for each in choice.likeliest}
+    [control] = tally_of(wide, Design(UNFILTERED, 192)).arms
+    for share in control.shares[:3]:
+        assert share.estimate.low < odds[share.outcome.encode()] < share.estimate.high
+
+    control, purple = tally_of(wide, Design(UNFILTERED, 16, starts_of([PURPLE]))).arms
+    share = purple.shares[0]
+    assert (share.outcome, share.hits >= 15, share.differs) == ("purple", True, True)
+    assert (control.counts["purple"], purple.caution) == (0, "")
+
+
+def test_the_answer_is_decided_by_the_sentence_that_chooses(wide):
+    trace = generate(wide, PICK)
+    tally = tally_of(wide, Design(UNFILTERED, 32, cuts_of(trace), trace=trace))
+    number, outcome = decision(tally)
+    start, end = tally.arms[number].arm.start.sentence
+    assert (texts(trace)[0][start:end], outcome) == ("I choose red.", "red")
+    assert conclusion(tally).headline == "Decided by sentence 2."
+
+
+def test_stop_keeps_no_interrupted_reply_and_resuming_fills_in_the_same_seeds(wide):
+    design = Design(replace(UNFILTERED, seed=None), 20, starts_of([PURPLE]))
+    experiment, stop = prepare(wide, design, history(PICK)), Event()
+    first = dict(Runner(wide, experiment).run((), stop, lambda _: stop.set()))
+    assert 0 < len(first) < 40
+    assert Stop.USER not in {reply.ending.stop for reply in first.values()}
+    rest = dict(Runner(wide, experiment).run(first, Event()))
+    assert sorted([*first, *rest]) == list(range(40))
+    seeds = [(first | rest)[n].record.seed for n in range(40)]
+    assert (seeds[:20], len(set(seeds))) == (seeds[20:], 20)
+
+
+def test_the_prompt_is_read_once_and_batches_are_full(wide, monkeypatch):
+    batches, decode = [], Context.decode
+
+    def counted(context, parts, stop):
+        batches.append([len(part[2]) for part in parts])
+        return decode(context, parts, stop)
+
+    monkeypatch.setattr(Context, "decode", counted)
+    design = Design(replace(UNFILTERED, max_tokens=8), 32)
+    replies = list(Runner(wide, prepare(wide, design, history("Hello! " * 99))).run((), Event()))
+    prompt = replies[0][1].record.prompt_tokens
+    assert sum(map(sum, batches)) < 32 * 8 + 1.2 * prompt
+    assert sum(len(batch) == 16 for batch in batches) == 2 * 7
+
+
+def test_a_failure_is_a_result_and_no_more_replies_start(wide, monkeypatch):
+    runner = Runner(wide, prepare(wide, Design(UNFILTERED, 100), history(PICK)))
+
+    def fail(*_):
+        raise UserError("The device is gone.")
+
+    monkeypatch.setattr(Context, "decode", fail)
+    stops = [reply.ending.stop for _, reply in runner.run((), Event())]
+    assert (set(stops), len(stops) <= 16, runner.failure) == (
+        {Stop.ERROR},
+        True,
+        "The device is gone.",
+    )
+
+
+def test_it_goes_on_only_with_its_own_model(think, harmony):
+    with pytest.raises(UserError, match="began with sample-think"):
+        Runner(harmony, prepare(think, Design(UNFILTERED, 1), history(PICK)))
