@@ -12,7 +12,8 @@ BACKUP = "backup.sqlite"
 _OLDEST_SQLITE = (3, 37)
 
 # Append only: the format version is the number of scripts that have run. The blobs are MessagePack
-# of the classes in `app.chat`, so a new field there needs a default, and other changes a migration.
+# of the classes in `app.chat` and `app.lab.experiment`, so a new field there needs a default, and
+# other changes a migration.
 MIGRATIONS = [
     """
     CREATE TABLE chats (
@@ -61,6 +62,23 @@ MIGRATIONS = [
         steps BLOB NOT NULL
     ) STRICT;
     CREATE INDEX growth_of_turn ON growth (node);
+
+    CREATE TABLE experiments (
+        id INTEGER PRIMARY KEY,
+        root INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+        title TEXT NOT NULL,
+        pattern TEXT NOT NULL,
+        snapshot BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX experiments_of_chat ON experiments (root);
+
+    CREATE TABLE results (
+        experiment INTEGER NOT NULL REFERENCES experiments ON DELETE CASCADE,
+        number INTEGER NOT NULL,
+        result BLOB NOT NULL,
+        reply BLOB NOT NULL,
+        PRIMARY KEY (experiment, number)
+    ) STRICT;
 
     CREATE VIRTUAL TABLE words USING fts5 (
         reasoning, answer, prefix = '1 2', columnsize = 0,

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,7 +17,7 @@ from app.store.database import BACKUP, FILE
 from app.store.failures import DamagedError, explained
 from app.store.profile import PROFILE, Profile
 from app.store.reading import read_chat, read_fact
-from app.store.rows import DeletionRow, FactRow, whole
+from app.store.rows import DeletionRow, FactRow, Row, whole
 from app.store.store import Store
 from app.store.upkeep import backup_time
 
@@ -104,7 +105,27 @@ def _salvage(path: Path, store: Store) -> Restored:
                 restored.unreadable -= 1
         with suppress(DamagedError), explained(path):
             store.write([FactRow(PROFILE, read_fact(damaged, PROFILE, Profile()))])
+        with suppress(DamagedError), explained(path):
+            _salvage_experiments(damaged, path, store)
     return restored
+
+
+def _salvage_experiments(damaged: sqlite3.Connection, path: Path, store: Store) -> None:
+    """A reply that cannot be read is left out, so that resuming generates it again."""
+    from app.store import experiments  # The window's start does not need it.
+
+    def results(id: int) -> Iterator[Row]:
+        with suppress(DamagedError), explained(path):
+            for number in experiments.read_numbers(damaged, id):
+                with suppress(UserError), explained(path):
+                    reply = experiments.read_reply(damaged, id, number)
+                    yield experiments.ResultRow(id, number, reply)
+
+    for label in experiments.read_labels(damaged):
+        with suppress(UserError), explained(path):
+            experiment = experiments.read_experiment(damaged, label.id)
+            store.write([experiments.ExperimentRow(label, experiment)])
+        store.write(results(label.id))
 
 
 def _mend(chat: Chat, garbled: list[Node], store: Store) -> int:

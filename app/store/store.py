@@ -120,6 +120,8 @@ class Store:
 
     def check(self) -> None:
         """Read everything, and raise `DamagedError` if any of it is wrong."""
+        from app.store import experiments  # The window's start does not need it.
+
         with self.transaction() as database:
             (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
             if verdict != "ok":
@@ -128,6 +130,7 @@ class Store:
             read_fact(database, PROFILE, Profile())
             for (chat,) in database.execute("SELECT id FROM chats"):
                 read_chat(database, chat)
+            experiments.check(database)
 
     def write(self, rows: Iterable[Row]) -> None:
         """All of them, or none."""

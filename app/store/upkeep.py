@@ -12,7 +12,8 @@ from app.store.rows import FactRow
 from app.store.store import Store
 
 BACKUP_SECONDS = 3600
-_TRACES = "traces of deleted chats"
+TRACES = "traces of deleted chats"
+"""A fact: whether deleted text may still lie in the files."""
 
 
 def tidy(store: Store, deleted_before: float, give_way: Callable[[], bool] = bool) -> None:
@@ -33,11 +34,11 @@ def erase_deleted(store: Store, before: float) -> None:
             (before,),
         )
         if database.execute("DELETE FROM chats WHERE deleted <= ?", (before,)).rowcount:
-            FactRow(_TRACES, True).write(database)
+            FactRow(TRACES, True).write(database)
         states.keep_only(
             store.path.parent, (id for (id,) in database.execute("SELECT id FROM chats"))
         )
-    if store.fact(_TRACES, False):
+    if store.fact(TRACES, False):
         with store.connection() as database:
             # The index only notes a deletion until it is merged. Even with `secure_delete`, pages
             # keep stale copies of rows that were moved, until they are rebuilt.
@@ -45,7 +46,7 @@ def erase_deleted(store: Store, before: float) -> None:
             database.execute("VACUUM")
             busy, _, _ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         back_up(store)
-        store.write([FactRow(_TRACES, bool(busy))])
+        store.write([FactRow(TRACES, bool(busy))])
 
 
 def back_up(store: Store) -> None:

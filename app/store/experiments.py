@@ -1,0 +1,162 @@
+"""Experiments and their replies: the rows to write, and reading them back."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from msgspec import DecodeError, msgpack
+
+from app.chat.message import Message
+from app.chat.reply import Reply
+from app.chat.tree import History
+from app.errors import UserError
+from app.lab.experiment import Design, Experiment, Result
+from app.store.rows import Content, FactRow
+from app.store.store import Store
+from app.store.upkeep import TRACES
+
+_Value = TypeVar("_Value")
+_GONE = "That experiment is no longer stored."
+
+
+class Label(NamedTuple):
+    """What can be changed of an experiment, and all that a list of them needs."""
+
+    id: int
+    chat: str
+    title: str
+    pattern: str
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    design: Design
+    turns: list[Content]
+    started: datetime
+    model: str
+    build: str
+
+
+# None of the rows assumes that its parent is still there: it may have been deleted meanwhile.
+
+
+class ExperimentRow:
+    def __init__(self, label: Label, experiment: Experiment) -> None:
+        self.key, self._label, self._experiment = ("experiment", label.id), label, experiment
+
+    def write(self, database: sqlite3.Connection) -> None:
+        (id, chat, title, pattern), experiment = self._label, self._experiment
+        history = experiment.history
+        turns = [Content(t) if isinstance(t, Message) else Content(reply=t) for t in history.turns]
+        snapshot = _Snapshot(
+            experiment.design, turns, history.started, experiment.model, experiment.build
+        )
+        database.execute(
+            "INSERT OR IGNORE INTO experiments SELECT ?, root, ?, ?, ? FROM chats WHERE id = ?",
+            (id, title, pattern, _packed(snapshot), chat),
+        )
+        LabelRow(self._label).write(database)
+
+
+class LabelRow:
+    def __init__(self, label: Label) -> None:
+        self.key, self._values = ("label", label.id), (label.title, label.pattern, label.id)
+
+    def write(self, database: sqlite3.Connection) -> None:
+        database.execute("UPDATE experiments SET title = ?, pattern = ? WHERE id = ?", self._values)
+
+
+class ResultRow:
+    def __init__(self, experiment: int, number: int, reply: Reply) -> None:
+        self.key = ("result", experiment, number)
+        self._experiment, self._number, self._reply = experiment, number, reply
+
+    def write(self, database: sqlite3.Connection) -> None:
+        database.execute(
+            "INSERT OR REPLACE INTO results SELECT id, ?, ?, ? FROM experiments WHERE id = ?",
+            (self._number, _packed(Result.of(self._reply)), _packed(self._reply), self._experiment),
+        )
+
+
+class ErasureRow:
+    def __init__(self, experiment: int) -> None:
+        self.key, self._experiment = ("erasure", experiment), experiment
+
+    def write(self, database: sqlite3.Connection) -> None:
+        database.execute("DELETE FROM experiments WHERE id = ?", (self._experiment,))
+        FactRow(TRACES, True).write(database)
+
+
+def labels(store: Store) -> list[Label]:
+    """Also those of chats that are deleted, but can still be brought back."""
+    with store.transaction() as database:
+        return read_labels(database)
+
+
+def load(store: Store, id: int) -> tuple[Experiment, dict[int, Result]]:
+    """Without the replies themselves, which are many times the size."""
+    with store.transaction() as database:
+        return read_experiment(database, id), _read_results(database, id)
+
+
+def reply(store: Store, id: int, number: int) -> Reply:
+    with store.transaction() as database:
+        return read_reply(database, id, number)
+
+
+def read_labels(database: sqlite3.Connection) -> list[Label]:
+    query = "SELECT e.id, chats.id, e.title, pattern FROM experiments e JOIN chats USING (root)"
+    return [Label(*row) for row in database.execute(query)]
+
+
+def read_experiment(database: sqlite3.Connection, id: int) -> Experiment:
+    row = database.execute("SELECT snapshot FROM experiments WHERE id = ?", (id,)).fetchone()
+    if row is None:
+        raise UserError(_GONE)
+    saved = _unpacked(row[0], _Snapshot)
+    turns = tuple(turn.reply or turn.message or Message("") for turn in saved.turns)
+    return Experiment(saved.design, History(turns, saved.started), saved.model, saved.build, id)
+
+
+def read_numbers(database: sqlite3.Connection, id: int) -> Iterator[int]:
+    query = "SELECT number FROM results WHERE experiment = ? ORDER BY number"
+    return (number for (number,) in database.execute(query, (id,)))
+
+
+def read_reply(database: sqlite3.Connection, id: int, number: int) -> Reply:
+    query = "SELECT reply FROM results WHERE experiment = ? AND number = ?"
+    if (row := database.execute(query, (id, number)).fetchone()) is None:
+        raise UserError("That reply has not been saved.")
+    return _unpacked(row[0], Reply)
+
+
+def check(database: sqlite3.Connection) -> None:
+    for label in read_labels(database):
+        read_experiment(database, label.id)
+    for result, reply in database.execute("SELECT result, reply FROM results"):
+        _unpacked(result, Result)
+        _inflated(reply)
+
+
+def _read_results(database: sqlite3.Connection, id: int) -> dict[int, Result]:
+    query = "SELECT number, result FROM results WHERE experiment = ? ORDER BY number"
+    return {number: _unpacked(data, Result) for number, data in database.execute(query, (id,))}
+
+
+def _packed(value: object) -> bytes:
+    """zlib about halves it, and brings a checksum."""
+    return zlib.compress(msgpack.encode(value))
+
+
+def _unpacked(data: bytes, kind: type[_Value]) -> _Value:
+    return msgpack.decode(_inflated(data), type=kind)
+
+
+def _inflated(data: bytes) -> bytes:
+    try:
+        return zlib.decompress(data)
+    except (zlib.error, TypeError) as error:
+        raise DecodeError(f"a row of an experiment is garbled ({error})") from error

@@ -1,0 +1,88 @@
+import sqlite3
+import time
+from contextlib import closing
+from threading import Event
+
+import pytest
+
+from app.chat.prefill import Prefill
+from app.lab.experiment import Design, Result, starts_of
+from app.lab.running import Runner, prepare
+from app.settings import Settings
+from app.store import experiments, upkeep
+from app.store.database import BACKUP, FILE
+from app.store.experiments import ErasureRow, ExperimentRow, Label, ResultRow
+from app.store.failures import DamagedError
+from app.store.recovery import restore
+from app.store.rows import DeletionRow
+from app.store.store import Store
+from resources import SAMPLE_THINK
+from tests.store.chats import chat
+from tests.support import PICK, load
+
+
+@pytest.fixture(scope="module")
+def run():
+    """A chat, and the label, the experiment and the replies of a run on it."""
+    model, talk = load(SAMPLE_THINK), chat("Hello!", "Hi.", PICK)
+    design = Design(Settings(max_tokens=30), 2, starts_of([Prefill("So")]), {"top_k": (3, 9)})
+    with closing(model.engine):
+        experiment = prepare(model, design, talk.history(talk.last))
+        replies = dict(Runner(model, experiment).run((), Event()))
+    return talk, Label(experiment.id, talk.id, "Xylophone", "is (.)"), experiment, replies
+
+
+def save(store, run, numbers=range(8)):
+    talk, label, experiment, replies = run
+    store.absorb([talk])
+    store.write([ExperimentRow(label, experiment)])
+    store.write(ResultRow(label.id, number, replies[number]) for number in numbers)
+
+
+def blobs(store):
+    with store.connection() as database:
+        query = "SELECT snapshot FROM experiments UNION ALL SELECT reply FROM results"
+        return [blob[20:60] for (blob,) in database.execute(query)]
+
+
+def test_an_experiment_comes_back_as_it_was(store, run):
+    _, label, experiment, replies = run
+    save(store, run)
+    results = {number: Result.of(reply) for number, reply in replies.items()}
+    assert experiments.labels(store) == [label]
+    assert experiments.load(store, label.id) == (experiment, results)
+    assert experiments.reply(store, label.id, 5) == replies[5]
+
+
+@pytest.mark.parametrize("with_its_chat", [False, True])
+def test_erasing_leaves_no_trace_and_a_late_reply_is_let_go(store, home, run, with_its_chat):
+    talk, label, _, replies = run
+    save(store, run)
+    upkeep.back_up(store)
+    traces = [b"Xylophone", *blobs(store)]
+
+    def holders():
+        return {f.name for f in home.iterdir() for trace in traces if trace in f.read_bytes()}
+
+    assert BACKUP in holders()
+    store.write([DeletionRow(talk.id, 1.0) if with_its_chat else ErasureRow(label.id)])
+    upkeep.tidy(store, time.time())
+    store.write([ResultRow(label.id, 0, replies[0])])
+    assert (holders(), blobs(store)) == (set(), [])
+
+
+def test_damage_is_found_and_restore_loses_only_the_garbled_reply(home, run):
+    _, label, experiment, _ = run
+    with closing(Store.open(home, writing=True)) as store:
+        save(store, run, range(2))
+        upkeep.back_up(store)
+        save(store, run)
+    with closing(sqlite3.connect(home / FILE)) as database, database:
+        database.execute("UPDATE results SET reply = substr(reply, 1, 50) WHERE number IN (1, 5)")
+    with closing(Store.open(home, writing=True)) as store, pytest.raises(DamagedError):
+        store.check()
+    restore(home)
+    with closing(Store.open(home, writing=True)) as store:
+        store.check()
+        restored, results = experiments.load(store, label.id)
+    assert (restored, list(results)) == (experiment, [0, 1, 2, 3, 4, 6, 7])
