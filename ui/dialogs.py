@@ -40,14 +40,18 @@ def choose_files(
 def choose_export(
     parent: QWidget, name: str, format: Format, take: Callable[[Path, Format], None]
 ) -> None:
+    choose_destination(parent, name, format.label, format.suffix, lambda path: take(path, format))
+
+
+def choose_destination(
+    parent: QWidget, name: str, kind: str, suffix: str, take: Callable[[Path], None]
+) -> None:
     name = " ".join(name[:60].translate(_UNSAFE_IN_NAMES).split()) or "Chat"
-    suggestion = str(Path.home() / f"{name}{format.suffix}")
-    dialog = QtWidgets.QFileDialog(
-        parent, "Export", suggestion, f"{format.label} (*{format.suffix})"
-    )
+    suggestion = str(Path.home() / f"{name}{suffix}")
+    dialog = QtWidgets.QFileDialog(parent, "Export", suggestion, f"{kind} (*{suffix})")
     dialog.setAcceptMode(QtWidgets.QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(format.suffix)
-    dialog.fileSelected.connect(lambda chosen: take(Path(chosen), format))
+    dialog.setDefaultSuffix(suffix)
+    dialog.fileSelected.connect(lambda chosen: take(Path(chosen)))
     show(dialog)
 
 

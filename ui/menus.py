@@ -14,6 +14,7 @@ from app.exchange.writing import Format
 from app.models.names import display_name
 from app.store.profile import Colouring, path_of
 from ui import dialogs
+from ui.experiments.menu import ExperimentActions
 from ui.saved import SavedSystemPrompts
 from ui.transcript.commands import Command
 from ui.widgets import add_action as add
@@ -43,11 +44,13 @@ class Menus:
         self._commands: dict[Command, QAction] = {}
         self._of_stored_chat: list[QAction] = []
         fills = (self._fill_file, self._fill_chat, self._fill_model, self._fill_reply)
-        for menu, fill in zip(menus, (*fills, self._fill_go, self._fill_view), strict=True):
+        more = (self._fill_experiment, self._fill_go, self._fill_view)
+        for menu, fill in zip(menus, (*fills, *more), strict=True):
             fill(menu)
 
     def refresh(self) -> None:
-        offers, shelf = self._window.transcript.offers(), self._session.shelf
+        offers = {} if self._session.experiments.current else self._window.transcript.offers()
+        shelf = self._session.shelf
         for command, entry in self._commands.items():
             entry.setEnabled(command in offers)
         for entry in self._of_stored_chat:
@@ -130,13 +133,16 @@ class Menus:
             run = partial(self._run, command)
             self._commands[command] = add(menu, command.text, run, command.shortcuts)
 
+    def _fill_experiment(self, menu: QMenu) -> None:
+        self.experiment = ExperimentActions(self._session, menu, self._window)
+
     def _fill_go(self, menu: QMenu) -> None:
         window, transcript = self._window, self._window.transcript
         add(menu, "&Search chats", window.search_chats, "Ctrl+K")
         add(menu, "Previous chat", partial(window.sidebar.step, -1), "Ctrl+PgUp; Ctrl+Shift+Tab")
         add(menu, "Next chat", partial(window.sidebar.step, 1), "Ctrl+PgDown; Ctrl+Tab")
         menu.addSeparator()
-        add(menu, "&Find in chat", lambda: window.strips.find_bar.open(), "Ctrl+F")
+        add(menu, "&Find in chat", window.find_in_chat, "Ctrl+F")
         add(menu, "Previous match", partial(self._session.finder.step, -1), "Shift+F3")
         add(menu, "Next match", partial(self._session.finder.step, 1), "F3")
         menu.addSeparator()
@@ -145,7 +151,7 @@ class Menus:
         add(menu, "Page up", partial(transcript.scroll_pages, -1), "PgUp")
         add(menu, "Page down", partial(transcript.scroll_pages, 1), "PgDown")
         add(menu, "&Latest", transcript.follow, "Alt+End")
-        add(menu, "&Message box", window.composer.focus_message, "Ctrl+L")
+        add(menu, "&Message box", window.go_to_message, "Ctrl+L")
 
     def _fill_view(self, menu: QMenu) -> None:
         window = self._window

@@ -26,9 +26,10 @@ from ui.text_box import local_files
 from ui.theme import Theme
 from ui.transcript.transcript import Transcript
 from ui.welcome import SamplePrompts, Welcome
-from ui.widgets import chain_tabs, column
+from ui.widgets import chain_tabs, column, panel
 
 if TYPE_CHECKING:
+    from ui.experiments.page import ExperimentPage
     from ui.inspector.inspector import Inspector
     from ui.library.browser import ModelBrowser
 
@@ -56,10 +57,11 @@ class Window(QMainWindow):
         self.composer = Composer(session)
         self._next_request = NextRequest(session, self.transcript, self.composer)
         self._inspector: Inspector | None = None
+        self.experiment: ExperimentPage | None = None
         self._is_painted = False
         self._may_lose_text = False
         self._lay_out()
-        titles = "&File", "&Chat", self.header.model_menu, "&Reply", "&Go", "&View"
+        titles = "&File", "&Chat", self.header.model_menu, "&Reply", "E&xperiment", "&Go", "&View"
         self._bar_menus = [t if isinstance(t, QMenu) else QMenu(t, self) for t in titles]
         for menu in self._bar_menus:
             self.menuBar().addMenu(menu)
@@ -81,6 +83,7 @@ class Window(QMainWindow):
         self._bottom.insertWidget(0, prompts)
         chain_tabs(self.header.settings_button, self.strips, self.welcome, prompts)
         self._menus = Menus(self, self._bar_menus)
+        self.sidebar.list_experiments()
         self._connect()
         self._show_chat()
         self._refresh()
@@ -141,6 +144,14 @@ class Window(QMainWindow):
         self.sidebar.field.setFocus()
         self.sidebar.field.selectAll()
 
+    def go_to_message(self) -> None:
+        self.session.experiments.leave()
+        self.composer.focus_message()
+
+    def find_in_chat(self) -> None:
+        self.session.experiments.leave()
+        self.strips.find_bar.open()
+
     def choose_theme(self, name: str) -> None:
         self.theme.choose(_scheme(name))
         self._preferences.remember(theme=name)
@@ -160,7 +171,7 @@ class Window(QMainWindow):
         """Esc comes this far only when there is nothing to stop."""
         if event.key() == Qt.Key.Key_Escape:
             self.session.finder.close()
-            self.composer.focus_message()
+            self._take_focus()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setDropAction(Qt.DropAction.CopyAction)  # A move would let the source delete them.
@@ -174,7 +185,7 @@ class Window(QMainWindow):
             self.session.models.open(min(files))
         else:
             self.session.chats.attach(files)
-            self.composer.focus_message()
+            self.go_to_message()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not (self._may_lose_text or self.session.storage.flush().result()):
@@ -194,7 +205,8 @@ class Window(QMainWindow):
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.transcript)
         self._bottom = column(self.composer, margins=(22, 6, 22, 16))
-        self._chat = column(self.header, self._pages, self._bottom, spacing=0)
+        self._below = panel(self._bottom)
+        self._chat = column(self.header, self._pages, self._below, spacing=0)
         self._chat.setStretch(1, 1)
         self._panels = Panels(self.sidebar, self._chat, self._preferences)
         self._panels.sidebar_docked.connect(self.header.chats_button.setHidden)
@@ -205,7 +217,9 @@ class Window(QMainWindow):
         chats.path_changed.connect(self._show_chat)
         self.session.tokens.clicked.connect(lambda: self.show_page("Tokens"))
         for released in (self.transcript.released, self.sidebar.released):
-            released.connect(self.composer.focus_message)
+            released.connect(self._take_focus)
+        self.session.experiments.shown.connect(self._show_experiment)
+        self.session.experiments.pointed.connect(self.transcript.select_reasoning)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._notice_focus)
@@ -221,7 +235,33 @@ class Window(QMainWindow):
         if self._inspector:
             self._inspector.prompt_view.refresh()
 
+    def _take_focus(self) -> None:
+        if self.experiment:
+            self.experiment.setFocus()
+        else:
+            self.composer.focus_message()
+
+    def _show_experiment(self) -> None:
+        from ui.experiments.page import ExperimentPage
+
+        experiments, old = self.session.experiments, self.experiment
+        keeps_focus = self.sidebar.list.hasFocus()
+        self.experiment = None
+        self._below.setHidden(experiments.current is not None)
+        if findings := experiments.current:
+            self.experiment = ExperimentPage(experiments, findings, self._menus.experiment)
+            self._pages.setCurrentIndex(self._pages.addWidget(self.experiment))
+        self._show_chat()
+        if old:
+            self._pages.removeWidget(old)
+            old.deleteLater()
+        if not keeps_focus:
+            self._take_focus()
+        self._refresh()
+
     def _show_chat(self) -> None:
+        if self.experiment:
+            return
         has_turns = bool(self.session.chats.current.path)
         self._pages.setCurrentWidget(self.transcript if has_turns else self.welcome)
         if not has_turns and not self.sidebar.isAncestorOf(self.focusWidget() or self):

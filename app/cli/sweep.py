@@ -40,8 +40,9 @@ def sweep(options: argparse.Namespace) -> int:
     show_progress(Progress("", 1))
     tally = Tally(design, judged, _MOST_OUTCOMES)
     if options.json or options.csv:
-        for arm in (arm for arm in tally.arms if arm.caution):
-            note(f"{arm.arm.name}: {arm.caution}")
+        for arm in tally.arms:
+            for caution in arm.cautions:
+                note(f"{arm.arm.name}: {caution}")
     else:
         print(inert("\n".join(_report(design, tally))))
     if len(judged) < design.size or runner.failure:
@@ -95,13 +96,13 @@ def _lines(
 
 
 def _report(design: Design, tally: Tally) -> Iterator[str]:
-    yield f"{design.arithmetic}, with seeds from {design.settings.seed}."
+    yield f"{design.arithmetic}, with {design.conditions}."
     yield f"{DENOMINATOR}\nIn brackets are 95% intervals, and points are against the control."
     labels = {outcome: label_of(outcome)[:_LABEL_WIDTH] for outcome in tally.outcomes}
     width = max(map(len, labels.values()), default=0)
     for arm in tally.arms:
         yield f"\n{' '.join(arm.arm.name.split())}"
-        yield from (f"  {text}" for text in (arm.figures, arm.caution) if text)
+        yield from (f"  {text}" for text in (arm.figures, *arm.cautions))
         for share in arm.shares:
             cells = f"{labels[share.outcome]:<{width}} {share.hits:>6,}  {share.text:<22}"
             yield f"  {cells}{share.difference_text}".rstrip()

@@ -99,14 +99,20 @@ class Design:
         factors += count(self._arm_count, "arm"), count(self.count, "seed")
         return f"{' × '.join(factors)} = {replies(self.size)}"
 
+    @property
+    def conditions(self) -> str:
+        """The settings that all arms share, and that bear most on the outcome."""
+        names = ("temperature", "top_k", "top_p", "min_p", "max_tokens")
+        values = {name: getattr(self.settings, name) for name in names if name not in self.varied}
+        return f"{_in_words(values)}, seeds from {self.settings.seed}"
+
     @cached_property
     def arms(self) -> list[Arm]:
         arms: list[Arm] = []
         for values in product(*self.varied.values()):
             variant: dict[str, Any] = dict(zip(self.varied, values, strict=True))
-            label = ", ".join(f"{SPECS[name].label.lower()} {v:g}" for name, v in variant.items())
             settings, control = replace(self.settings, **variant), len(arms)
-            arms += [Arm(start, label, settings, control) for start in self.starts]
+            arms += [Arm(start, _in_words(variant), settings, control) for start in self.starts]
         return arms
 
     def pinned(self, recommended: Mapping[str, Any]) -> "Design":
@@ -118,10 +124,12 @@ class Design:
 
     def trial(self, number: int) -> Trial:
         """Every arm has the same seeds. Each prompt has its own, so that prompts can be pooled."""
-        cell, repeat = divmod(number, self.count)
-        prompt, arm = divmod(cell, len(self.arms))
+        prompt, repeat = number // self.count // len(self.arms), number % self.count
         seed = (self.settings.seed or 0) + prompt * self.count + repeat
-        return Trial(prompt, arm, seed % (MAX_SEED + 1))
+        return Trial(prompt, self.arm_of(number), seed % (MAX_SEED + 1))
+
+    def arm_of(self, number: int) -> int:
+        return number // self.count % len(self.arms)
 
     def schedule(self, done: Container[int], batch: int) -> list[int]:
         """A batch of each arm in turn, so that a stop leaves the arms about the same size."""
@@ -184,6 +192,11 @@ def varied(values: Mapping[str, Sequence[Any]]) -> dict[str, tuple[int | float, 
 
 def replies(number: int) -> str:
     return f"{number:,} {'reply' if number == 1 else 'replies'}"
+
+
+def _in_words(settings: Mapping[str, int | float]) -> str:
+    shown = {name: round(value, 6) for name, value in settings.items()}
+    return ", ".join(f"{SPECS[name].label.lower()} {v:.10g}" for name, v in shown.items())
 
 
 def _name(prefill: Prefill) -> str:

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from app.lab.experiment import Arm, Design, Result, replies
+from app.chat.notices import count
+from app.lab.experiment import CONTROL, Arm, Design, Result, replies
 from app.lab.intervals import Estimate, newcombe, wilson
-from app.lab.outcomes import Apart, Outcome, Verdict
+from app.lab.outcomes import Apart, Outcome, Verdict, label_of
 
 DENOMINATOR = (
     "Shares are of all of an arm's replies, also those cut off, failed or without a match."
@@ -58,16 +59,24 @@ class ArmTally:
     def figures(self) -> str:
         if not self.tokens:
             return "no replies yet"
-        mean, span = sum(self.tokens) / self.total, f"{min(self.tokens):,} to {max(self.tokens):,}"
-        return f"{replies(self.total)} · {mean:,.0f} tokens on average ({span})"
+        least, most, mean = min(self.tokens), max(self.tokens), sum(self.tokens) / self.total
+        varied = f"{mean:,.0f} tokens on average ({least:,} to {most:,})"
+        return (
+            f"{replies(self.total)} · {varied if least < most else count(most, 'token') + ' each'}"
+        )
 
     @property
-    def caution(self) -> str:
+    def summary(self) -> str:
+        shares = (f"{label_of(s.outcome):.40} {s.text}" for s in self.shares if s.hits)
+        return f"{self.arm.name.capitalize()}: {' · '.join(shares) or self.figures}"
+
+    @property
+    def cautions(self) -> list[str]:
         greedy = "Sampling is greedy, so the seeds repeat one reply and there are no intervals."
         spelled = (
             f"The prefill itself spells some or all of the outcome in {replies(self.spelled)}."
         )
-        return " ".join([greedy] * self.arm.is_greedy + [spelled] * bool(self.spelled))
+        return [greedy] * self.arm.is_greedy + [spelled] * bool(self.spelled)
 
 
 class Tally:
@@ -77,7 +86,7 @@ class Tally:
         """Past the `most` outcomes with the largest share in any arm, the rest count as one."""
         self.arms = [ArmTally(arm) for arm in design.arms]
         for number, result, verdict in judged:
-            arm = self.arms[design.trial(number).arm]
+            arm = self.arms[design.arm_of(number)]
             arm.counts[verdict.outcome] += 1
             arm.tokens.append(result.tokens)
             arm.spelled += verdict.is_spelled
@@ -98,7 +107,9 @@ class Tally:
             for outcome, hits in arm.counts.items():
                 if isinstance(outcome, str):
                     largest[outcome] = max(largest[outcome], hits / arm.total)
-        return sorted(largest, key=lambda outcome: (-largest[outcome], outcome))[:most]
+        leading = sorted(largest, key=lambda outcome: (-largest[outcome], outcome))[:most]
+        controls = [arm.counts for arm in self.arms if arm.arm.start == CONTROL]
+        return sorted(leading, key=lambda outcome: -sum(counts[outcome] for counts in controls))
 
     def _share(self, arm: ArmTally, outcome: Outcome) -> Share:
         control, hits = self.arms[arm.arm.control], arm.counts[outcome]

@@ -59,6 +59,13 @@ def time_server(work, program):
     return times
 
 
+def time_in_sequence(work, program, prompts, seeds, length):
+    """The seconds of each request, by prompt. The server keeps what each shares with the last."""
+    with _server(work, program) as complete:
+        complete(work.tokens(16), 2)
+        return [[_timed(complete, p, length, seed=seed) for seed in seeds] for p in prompts]
+
+
 def time_llama(work):
     from llama_cpp import Llama
 

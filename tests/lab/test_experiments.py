@@ -44,9 +44,9 @@ def test_the_control_has_the_models_own_odds_and_purple_reasoning_moves_them(wid
         assert share.estimate.low < odds[share.outcome.encode()] < share.estimate.high
 
     control, purple = tally_of(wide, Design(UNFILTERED, 16, starts_of([PURPLE]))).arms
-    share = purple.shares[0]
+    share = purple.shares[-1]
     assert (share.outcome, share.hits >= 15, share.differs) == ("purple", True, True)
-    assert (control.counts["purple"], purple.caution) == (0, "")
+    assert (control.counts["purple"], purple.cautions) == (0, [])
 
 
 def test_the_answer_is_decided_by_the_sentence_that_chooses(wide):

@@ -70,7 +70,7 @@ def test_each_arm_is_compared_with_the_control_of_its_own_settings():
     greedy, sampled = (tally.arms[n].shares[0] for n in (1, 3))
     assert (greedy.text, greedy.difference_text, greedy.differs) == ("100%", "0 points", False)
     assert sampled.difference_text.startswith("+50 points (−")
-    assert [bool(arm.caution) for arm in tally.arms] == [True, True, False, False]
+    assert [bool(arm.cautions) for arm in tally.arms] == [True, True, False, False]
 
 
 def test_a_rare_outcome_is_not_rounded_away():

@@ -1,9 +1,12 @@
-"""The sidebar's rows: chats under headings, or the hits of a search."""
+"""The sidebar's rows: chats and experiments under headings, or the hits of a search."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import date
 from itertools import groupby, islice
 from operator import attrgetter
+from typing import TYPE_CHECKING, TypeAlias
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, Qt
 
@@ -12,12 +15,17 @@ from app.store.search import MAX_HITS, Hit
 from ui.state.session import Session
 from ui.widgets import tooltip
 
+if TYPE_CHECKING:
+    from app.store.experiments import Label
+    from ui.state.experiments.experiments import Experiments
+
 Index = QModelIndex | QPersistentModelIndex
-Line = str | Entry | Hit
+Line: TypeAlias = "str | Entry | Hit | Label"
 """Text is a heading."""
 
 _PAGE = 60
 _AGES = {0: "Today", 1: "Yesterday", 7: "Last week", 30: "Last month"}
+_ABOVE_EXPERIMENTS = ("Pinned", "Today", "Yesterday", "Last week")
 _TOP = QModelIndex()
 
 
@@ -29,14 +37,26 @@ class Listing(QAbstractListModel):
         self._shelf, self._search = session.shelf, session.search
         self.lines: list[Line] = []
         self._entries: list[Entry] = []
+        self._experiments: Experiments | None = None
         self._wanted = _PAGE
         self._shelf.listed.connect(self._take_entries)
         self._search.changed.connect(self._refresh)
         self._take_entries()
 
-    def index_of(self, chat: str) -> QModelIndex:
-        rows = (row for row, line in enumerate(self.lines) if chat_of(line) == chat)
+    def list_experiments(self, experiments: Experiments) -> None:
+        self._experiments = experiments
+        experiments.listed.connect(self._refresh)
+
+    def index_in_view(self) -> QModelIndex:
+        findings = self._experiments and self._experiments.current
+        wanted = self._shelf.current.id, findings.label if findings else None
+        rows = (n for n, line in enumerate(self.lines) if (chat_of(line), label_of(line)) == wanted)
         return self.index(next(rows, -1))
+
+    def is_busy(self, line: Line) -> bool:
+        if self._experiments and (label := label_of(line)):
+            return any(findings.label == label for findings in self._experiments.bench.queue)
+        return any(chat.id == chat_of(line) for chat in self._shelf.in_use)
 
     def rowCount(self, parent: Index = _TOP) -> int:
         return 0 if parent.isValid() else len(self.lines)
@@ -87,13 +107,22 @@ class Listing(QAbstractListModel):
             yield found if hits else "Nothing found"
             yield from hits
             return
+        labels = self._experiments.labels if self._experiments else []
+        experiments: Iterator[Line] = iter(["Experiments", *labels] if labels else [])
         for heading, entries in groupby(islice(self._entries, self._wanted), key=_heading):
+            if heading not in _ABOVE_EXPERIMENTS:  # Below all chats, few would ever find them.
+                yield from experiments
             yield heading
             yield from entries
+        yield from experiments
 
 
 def chat_of(line: Line) -> str:
     return "" if isinstance(line, str) else line.id if isinstance(line, Entry) else line.chat
+
+
+def label_of(line: Line) -> Label | None:
+    return None if isinstance(line, str | Entry | Hit) else line
 
 
 def _heading(entry: Entry) -> str:

@@ -5,8 +5,7 @@ from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPalette
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from app.store.search import Hit
-from ui.sidebar.listing import Index, Listing, chat_of
-from ui.state.shelf import Shelf
+from ui.sidebar.listing import Index, Listing
 
 _PADDING = 8
 _SMALL = 0.84
@@ -14,9 +13,9 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
 class RowPainter(QStyledItemDelegate):
-    def __init__(self, listing: Listing, shelf: Shelf, view: QWidget) -> None:
+    def __init__(self, listing: Listing, view: QWidget) -> None:
         super().__init__(view)
-        self._listing, self._shelf, self._view = listing, shelf, view
+        self._listing, self._view = listing, view
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         lines = 2 if isinstance(self._listing.lines[index.row()], Hit) else 1
@@ -34,8 +33,7 @@ class RowPainter(QStyledItemDelegate):
         else:
             super().paint(painter, option, index)
             place.setHeight(view.fontMetrics().height())
-            is_busy = any(chat.id == chat_of(line) for chat in self._shelf.in_use)
-            self._draw(painter, place, "● " * is_busy + line.title)
+            self._draw(painter, place, "● " * self._listing.is_busy(line) + line.title)
         if isinstance(line, Hit):
             place.translate(0, place.height())
             for part, text in enumerate(line.excerpt):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QListView, QMenu
 
 from app.store.search import MAX_QUERY, Hit
 from ui import dialogs
-from ui.sidebar.listing import Listing, chat_of
+from ui.sidebar.listing import Line, Listing, chat_of, label_of
 from ui.sidebar.painting import RowPainter
 from ui.state.session import Session
 from ui.widgets import add_action, button, column
@@ -23,7 +23,7 @@ class Sidebar(QFrame):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.setProperty("role", "sidebar")
-        self._shelf, self._search = session.shelf, session.search
+        self._session, self._shelf, self._search = session, session.shelf, session.search
         new_chat = button("New chat", self._new_chat, "primary")
         self.field = QLineEdit(placeholderText="Search chats", maxLength=MAX_QUERY)
         self.field.setAccessibleName("Search chats")
@@ -34,7 +34,7 @@ class Sidebar(QFrame):
         self.list.setAccessibleName("Chats")
         self.list.setProperty("role", "chats")
         self.list.setModel(self.listing)
-        self.list.setItemDelegate(RowPainter(self.listing, self._shelf, self.list))
+        self.list.setItemDelegate(RowPainter(self.listing, self.list))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.list.setAutoScroll(False)
@@ -47,6 +47,12 @@ class Sidebar(QFrame):
         self.listing.layoutChanged.connect(self._mark_current)
         self._shelf.shown.connect(self._mark_current)
         session.replies.activity_changed.connect(lambda: self.list.viewport().update())
+
+    def list_experiments(self) -> None:
+        experiments = self._session.experiments
+        self.listing.list_experiments(experiments)
+        experiments.shown.connect(self._mark_current)
+        experiments.bench.changed.connect(lambda: self.list.viewport().update())
 
     def rename(self, chat: str) -> None:
         if entry := self._shelf.entries.get(chat):
@@ -88,7 +94,7 @@ class Sidebar(QFrame):
         elif key == Qt.Key.Key_Escape and self.field.text():
             self.field.clear()
         elif key == Qt.Key.Key_Delete and in_list and current.isValid():
-            self._shelf.delete(self._shelf.current.id)
+            self._delete(self.listing.lines[current.row()])
         else:  # Any other key would move the highlight off the chat that is open.
             return in_list and key not in _PASSED_ON
         return True
@@ -105,21 +111,40 @@ class Sidebar(QFrame):
         line = self.listing.lines[index.row()]
         if isinstance(line, Hit):
             self._search.go_to(line)
+        elif label := label_of(line):
+            self._session.experiments.show(label.id)
         elif chat := chat_of(line):
             self._shelf.show(chat)
 
+    def _rename(self, line: Line) -> None:
+        from ui.experiments.menu import ask_to_rename
+
+        if label := label_of(line):
+            ask_to_rename(self, self._session.experiments, label)
+        else:
+            self.rename(chat_of(line))
+
+    def _delete(self, line: Line) -> None:
+        from ui.experiments.menu import ask_to_delete
+
+        if label := label_of(line):
+            ask_to_delete(self, self._session.experiments, label)
+        else:
+            self._shelf.delete(chat_of(line))
+
     def _mark_current(self) -> None:
-        self.list.setCurrentIndex(self.listing.index_of(self._shelf.current.id))
+        self.list.setCurrentIndex(self.listing.index_in_view())
 
     def _show_menu(self, point: QPoint) -> None:
         index = self.list.indexAt(point)
-        chat = chat_of(self.listing.lines[index.row()]) if index.isValid() else ""
-        if entry := self._shelf.entries.get(chat):
+        line = self.listing.lines[index.row()] if index.isValid() else ""
+        if entry := self._shelf.entries.get(chat_of(line)):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            add_action(menu, "&Rename…", partial(self.rename, chat))
-            pin = "Un&pin" if entry.pinned else "&Pin"
-            add_action(menu, pin, partial(self._shelf.toggle_pin, chat))
-            add_action(menu, "&Delete", partial(self._shelf.delete, chat))
+            add_action(menu, "&Rename…", partial(self._rename, line))
+            if not label_of(line):
+                pin = "Un&pin" if entry.pinned else "&Pin"
+                add_action(menu, pin, partial(self._shelf.toggle_pin, entry.id))
+            add_action(menu, "&Delete", partial(self._delete, line))
             menu.aboutToHide.connect(self._mark_current)
             menu.popup(self.list.viewport().mapToGlobal(point))

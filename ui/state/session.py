@@ -21,6 +21,7 @@ from ui.state.tasks import Tasks
 from ui.state.tokens import Tokens
 
 if TYPE_CHECKING:
+    from ui.state.experiments.experiments import Experiments
     from ui.state.library import Library
 
 
@@ -48,13 +49,21 @@ class Session:
 
         return Library(self.tasks)
 
+    @cached_property
+    def experiments(self) -> "Experiments":
+        from ui.state.experiments.experiments import Experiments
+
+        return Experiments(self)
+
     def start(self, model: Path | None = None) -> None:
         """Bring back what was open last time, behind a window that is already usable."""
         self.shelf.start()
         self.models.start(model)
         self.library.downloads.restore()
+        self.experiments.start()
 
     async def close(self) -> None:
+        self.experiments.close()
         await self.tasks.finish(hurry=self.replies.stop_all)
         await self.models.close()
         await self.storage.close()  # After the model, so that it also erases the saved states.

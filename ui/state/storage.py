@@ -33,6 +33,7 @@ _QUIET_MILLISECONDS = 10_000
 
 class Storage(QObject):
     trouble_changed = Signal()
+    restored = Signal()
     _reported = Signal(object)
 
     def __init__(self, folder: Path) -> None:
@@ -118,6 +119,7 @@ class Storage(QObject):
             self._restoring = False
         self.trouble = None
         self.trouble_changed.emit()
+        self.restored.emit()
         self.flush()
         return restored
 

@@ -11,6 +11,8 @@ class Command(Enum):
     RETRY = ("Retry", "Ctrl+R")
     NEW_ANSWER = ("New answer", "Ctrl+Shift+R")
     SAMPLE = ("Sample alternatives", "Ctrl+E")
+    EXPERIMENT = ("Experiment from here…", "")
+    DECIDED = ("Where was the answer decided?", "")
     REPLAY = ("Replay", "")
     DETAILS = ("How it was generated", "")
     EDIT = ("Edit", "F2")

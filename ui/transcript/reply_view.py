@@ -109,6 +109,7 @@ class ReplyView(TurnView):
         can_reanswer = self._reasons and (dialect is None or dialect.frame.reasons)
         offers[Command.COPY] = partial(self._copy, Channel.ANSWER)
         offers[Command.SAMPLE] = self._sample
+        offers[Command.EXPERIMENT] = self._experiment
         if self._has_caret:
             offers[Command.CONTINUE_FROM_HERE] = lambda: chats.continue_from(node, *self._caret())
         if self._shows_reasoning:
@@ -122,6 +123,8 @@ class ReplyView(TurnView):
             return offers
         offers[Command.EDIT] = self._start_edit
         offers[Command.RETRY] = partial(chats.retry, node)
+        if reply.ending and can_reanswer and reply.spans_of(Channel.REASONING):
+            offers[Command.DECIDED] = self._find_decision
         if reply.ending and reply.record:
             offers[Command.DETAILS] = self._show_details
             if reply.is_replayable:
@@ -253,6 +256,18 @@ class ReplyView(TurnView):
 
         draft = self.continuation()[1] if self._has_caret else self.node.draft or Reply()
         dialogs.show(AlternativesDialog(self._session, self.node, draft, self.window()))
+
+    def _experiment(self) -> None:
+        """Its first prefill is an open edit up to the caret, or else the reply's own."""
+        from ui.experiments import subjects
+
+        draft = self.continuation()[1] if self.editing else self.node.draft or Reply()
+        subjects.set_up(self.window(), self._session, partial(subjects.of_reply, self.node, draft))
+
+    def _find_decision(self) -> None:
+        from ui.experiments import subjects
+
+        subjects.set_up(self.window(), self._session, partial(subjects.of_reasoning, self.node))
 
     def _show_details(self) -> None:
         from app.lab.replay import describe

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from PySide6.QtCore import QRect, Qt, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
+from app.chat.reply import Channel
 from app.chat.tree import Chat, Node
 from ui.state.session import Session
 from ui.text_box import TextBox
@@ -159,6 +160,15 @@ class Transcript(Column):
     def show_turn(self, node: Node) -> None:
         if node in self._path:
             self.go_to(node)
+
+    def select_reasoning(self, node: Node, start: int, end: int) -> None:
+        view = self._go_to_turn(node)
+        view.reveal(Channel.REASONING)
+        self.settle()
+        box = view.boxes[Channel.REASONING]
+        box.setFocus()
+        box.setTextCursor(box.cursor_over(start, end))
+        self._reveal_in(box, box.rect_of(start))
 
     def _show_matches(self) -> None:
         for view in self.views:

@@ -1,0 +1,249 @@
+import csv
+import json
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QMessageBox
+
+import resources
+from app.chat.reply import Channel, Stop
+from app.engine.context import Context
+from app.lab.outcomes import Apart
+from app.store import experiments as stored
+from app.store.database import FILE
+from tests.store.chats import files_holding
+from tests.support import GREETING, HELLO, PICK
+from ui.experiments.setup import SetupDialog
+
+PURPLE = "The user wants a colour. I choose purple"
+COLOUR = r"pick is (\w+)"
+TITLE = f"2 arms × 8 seeds: {PICK}"
+
+
+@pytest.fixture
+def think(empty):
+    empty.open(resources.SAMPLE_THINK)
+    empty.send(PICK)
+    return empty
+
+
+def fill(app, field, text):
+    field.selectAll()
+    field.del_()
+    app.type(field, str(text))
+
+
+def set_up(app, entry="New experiment…", reasoning=PURPLE, **fields):
+    app.menu(entry)
+    dialog = app.dialog(SetupDialog)
+    if reasoning:
+        app.type(dialog.prefills.rows[0].reasoning, reasoning)
+    for name, text in ({"count": 8, "seed": 1, "pattern": COLOUR} | fields).items():
+        fill(app, getattr(dialog, name), text)
+    return dialog
+
+
+def run(app, dialog=None, wait=True):
+    app.click("Run", within=dialog or set_up(app), wait=False)
+    app.until(lambda: app.window.experiment)
+    app.window.activateWindow()
+    app.until(app.window.isActiveWindow)
+    return at_rest(app) if wait else app.window.experiment
+
+
+def at_rest(app):
+    experiments = app.session.experiments
+    app.until(lambda: not experiments.bench.queue and experiments.current.is_counted)
+    app.settle()
+    return app.window.experiment
+
+
+def chart(page):
+    return [line.text for line in page.chart.lines]
+
+
+def click_row(app, view, row, double=False):
+    view.scrollTo(index := view.model().index(row, 0))
+    where = view.viewport(), Qt.MouseButton.LeftButton
+    app.qtbot.mouseClick(*where, pos=view.visualRect(index).center())
+    if double:
+        app.qtbot.mouseDClick(*where, pos=view.visualRect(index).center())
+    app.settle()
+
+
+@pytest.fixture
+def running(think, monkeypatch):
+    """With some replies done, and slow enough for a test to step in."""
+    step = Context._run
+    with monkeypatch.context() as patch:
+        patch.setattr(Context, "_run", lambda *arguments: time.sleep(0.01) or step(*arguments))
+        page = run(think, set_up(think, count=64), wait=False)
+        think.until(lambda: page.findings.results)
+        think.speed_up = patch.undo
+        yield think
+
+
+def stored_results(app):
+    [label] = app.session.experiments.labels
+    return app.finish(app.session.storage.use(lambda store: stored.load(store, label.id)))[1]
+
+
+def test_purple_reasoning_moves_the_outcome_and_a_row_opens_as_a_branch(app):
+    app.send(PICK)
+    dialog = set_up(app)
+    assert "greedy" in dialog.problem.text()
+    dialog.variables.add("temperature", "0, 1")
+    page = run(app, dialog)
+    moved = "purple: 8 of 8, 100% (68 to 100), +100 points (+54 to +100) against the control"
+    assert chart(page)[-1] == moved
+    assert sum("greedy" in line for line in chart(page)) == 2
+    assert app.listed[-2:] == ["Experiments", f"4 arms × 8 seeds: {PICK}"]
+
+    click_row(app, page.chart, len(chart(page)) - 1)
+    assert page.shown.full_text == "8 of 32 replies"
+    click_row(app, page.table, 2, double=True)
+    assert app.panes == (f"{PURPLE}.", "My pick is purple 🟣.")
+    assert (app.reply.position.text(), app.reply.node.reply.record.seed) == ("2 / 2", 3)
+    app.menu("Replay")
+    assert app.window.strips.news.text.startswith("Replayed.")
+
+
+def test_clicking_the_plot_selects_the_sentence_that_decided(app):
+    app.send(PICK)
+    app.set(temperature=1)
+    page = run(app, set_up(app, "Where was the answer decided?", reasoning="", count=16))
+    view, plot = page.chart, page.chart.plot
+    assert view.headline.text() == "Decided by sentence 2."
+    app.qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(1, 0.5).toPoint())
+    assert view.reasoning.textCursor().selectedText() == "The user wants a colour."
+    app.press("Right")
+    assert plot.accessibleDescription() == "After sentence 2: red 100% (81 to 100)"
+    app.press("Return")
+    assert app.reasoning.textCursor().selectedText() == "I choose red."
+    assert len(app.reply.node.siblings) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [({"pattern": "(red"}, "regular expression"), ({"count": 10**7}, "over the limit")],
+)
+def test_nonsense_is_refused_in_the_form(think, fields, cause):
+    think.click("Run", within=(dialog := set_up(think, **fields)))
+    assert (cause in dialog.problem.text(), think.session.experiments.labels) == (True, [])
+
+
+def test_the_pattern_changes_after_the_run_and_is_kept(think, monkeypatch):
+    monkeypatch.setattr("app.lab.outcomes._SECONDS", 0.05)
+    page = run(think)
+    think.menu("Unload")
+    fill(think, page.pattern, "(")
+    assert "last valid one" in page.problem.text()
+    page.pattern.setText(r"(.|\S|\D|[^x]|[^y])+\1\1\d")
+    assert (at_rest(think).findings.tally.outcomes, "given up" in page.problem.text()) == (
+        [Apart.UNREAD],
+        True,
+    )
+    page.pattern.setText("purple")
+    assert at_rest(think).findings.tally.outcomes == ["purple", Apart.UNMATCHED]
+    assert think.session.models.model is None
+    before = chart(page)
+    think.restart()
+    think.pick(TITLE)
+    assert chart(at_rest(think)) == before
+
+
+def test_stop_and_a_restart_resume_but_only_with_the_same_model(running):
+    app = running
+    app.press("Esc")
+    done = dict(at_rest(app).findings.results)
+    app.speed_up()
+    assert 0 < len(done) < 128
+    assert app.window.experiment.status.text() == f"Stopped · {len(done)} of 128"
+    app.restart()
+    app.open(resources.SAMPLE_HARMONY)
+    app.pick(f"2 arms × 64 seeds: {PICK}")
+    app.click("Resume")
+    assert "began with sample-think" in at_rest(app).problem.text()
+    assert stored_results(app) == done
+    app.open(resources.SAMPLE_THINK)
+    app.click("Resume")
+    assert at_rest(app).problem.text() == ""
+    results = stored_results(app)
+    assert (len(results), {result.stop for result in results.values()}) == (128, {Stop.END})
+    assert done.items() <= results.items()
+
+
+def test_a_message_goes_first_and_the_experiment_then_goes_on(running):
+    app, findings = running, running.window.experiment.findings
+    app.click("New chat", wait=False)
+    app.session.preferences.set(temperature=0)
+    app.send(HELLO, wait=False)
+    app.until(lambda: app.window.transcript.views and app.reply.node.reply.ending)
+    assert (app.panes, findings.is_complete) == (GREETING, False)
+    app.speed_up()
+    app.until(lambda: findings.is_complete)
+    assert {result.stop for result in stored_results(app).values()} == {Stop.END}
+
+
+def test_it_runs_on_an_unsent_message_and_a_row_opens_after_the_chat_has_moved_on(empty):
+    app = empty
+    app.open(resources.SAMPLE_THINK)
+    app.menu("New experiment…")
+    assert "needs a message" in app.problem
+    app.type(app.composer.message, PICK)
+    run(app)
+    app.click("Back to the chat")
+    app.composer.message.clear()
+    app.send(HELLO)
+    for _ in range(2):
+        app.pick(TITLE)
+        click_row(app, at_rest(app).table, 0)
+        app.menu("Open as branch")
+    [chat] = app.stored_chats()
+    assert [node.message.text for node in chat.root.children] == [HELLO, PICK]
+    assert chat.last.siblings == [chat.last]
+    assert chat.last.reply.text(Channel.ANSWER) == app.panes[1]
+
+
+def test_exports_hold_every_reply_also_those_cut_off(think, tmp_path):
+    run(think, set_up(think, budget=16))
+    for kind in ("CSV", "JSONL"):
+        think.menu(f"Export as {kind}…")
+        think.choose_file(tmp_path / f"out.{kind.lower()}")
+    lines = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    expected = [("cut off", None)] * 8 + [("outcome", "purple")] * 8
+    assert [(line["counted_as"], line["outcome"]) for line in lines] == expected
+    assert [row["answer"] for row in rows] == [line["answer"] for line in lines]
+
+
+def test_renaming_deleting_its_chat_undoing_and_deleting_it_while_it_runs(running, home):
+    app, experiments = running, running.session.experiments
+    experiments.rename(experiments.current.label.id, "Xylophone")
+    app.menu("Delete", within="Chat")
+    assert (app.listed, experiments.bench.queue, app.window.experiment) == ([], [], None)
+    app.click("Undo")
+    app.pick("Xylophone")
+    app.click("Resume", wait=False)
+    app.until(lambda: experiments.bench.running)
+    app.menu("Delete the experiment…", wait=False)
+    app.click("Delete", within=app.dialog(QMessageBox))
+    app.restart()
+    assert (app.listed, files_holding(home, "Xylophone")) == (["Today", PICK], [])
+
+
+def test_a_garbled_reply_is_named_and_run_again_after_restore(think, home):
+    page = run(think)
+    think.finish(think.session.storage.written())
+    with closing(sqlite3.connect(home / FILE)) as database, database:
+        database.execute("UPDATE results SET reply = x'00' WHERE number = 0")
+    click_row(think, page.table, list(page.findings.results).index(0), double=True)
+    think.click("Restore")
+    think.pick(TITLE)
+    assert at_rest(think).status.text() == "Stopped · 15 of 16"
+    think.click("Resume")
+    assert at_rest(think).findings.is_complete

@@ -1,0 +1,1 @@
+"""Setting up an experiment, and its page of results."""

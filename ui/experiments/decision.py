@@ -1,0 +1,58 @@
+"""The plot, beside the reasoning that it is about."""
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame
+
+from app.chat.reply import Channel, Reply
+from app.lab.decision import conclusion
+from ui.experiments.plot import Plot
+from ui.state.edit import displayed
+from ui.state.experiments.findings import Findings
+from ui.text_box import TextBox
+from ui.widgets import Aside, column, label, row
+
+_LEAST_HEIGHT = 60
+
+
+class DecisionView(QFrame):
+    def __init__(self, findings: Findings, trace: Reply, show_in_chat: QAction) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._findings = findings
+        self.plot = Plot(findings)
+        self.plot.activated.connect(show_in_chat.trigger)
+        self.setFocusProxy(self.plot)
+        self.reasoning = TextBox("The reasoning", max_height=_LEAST_HEIGHT)
+        self.reasoning.setReadOnly(True)
+        self.reasoning.show_text(displayed(trace.text(Channel.REASONING)))
+        self.headline, self._detail, self.figures = label(role="strong"), Aside(), Aside()
+        self._caution = label(role="caution", wrap=True)
+        text = column(label("REASONING", "heading"), self.reasoning, spacing=4)
+        text.setStretchFactor(self.reasoning, 1)
+        sides = row(self.plot, text)
+        sides.setStretch(0, 2)
+        sides.setStretch(1, 1)
+        parts = row(self.headline, self._detail), self._caution, sides, row(self.figures)
+        self.setLayout(layout := column(*parts, spacing=6, margins=(12, 9, 10, 8)))
+        layout.setStretchFactor(sides, 1)
+        findings.counted.connect(self._refresh)
+        findings.focused.connect(self._select_sentence)
+        self._select_sentence()
+
+    def _refresh(self) -> None:
+        findings, tally = self._findings, self._findings.tally
+        is_whole = len(findings.verdicts) == findings.design.size
+        headline, detail = conclusion(tally) if is_whole else ("Results so far", "")
+        self.headline.setText(headline)
+        self._detail.show_text(detail)
+        self._caution.setText(" ".join(tally.arms[0].cautions))
+        self._caution.setVisible(bool(self._caution.text()))
+        hint = "Click the plot, or use the arrow keys, to select a sentence."
+        self.figures.show_text(tally.arms[findings.focus.arm].summary if findings.focus else hint)
+
+    def _select_sentence(self) -> None:
+        start = self._findings.start
+        first, last = (start and start.sentence) or (0, 0)
+        self.reasoning.setTextCursor(self.reasoning.cursor_over(first, last))
+        self.reasoning.rect_of(first)  # It scrolls there.
+        self._refresh()

@@ -1,0 +1,96 @@
+"""The Experiment menu. The page and the sidebar use its actions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QWidget
+
+from app.store.experiments import Label
+from ui import dialogs
+from ui.state.experiments.experiments import Experiments
+from ui.state.session import Session
+from ui.widgets import add_action
+
+if TYPE_CHECKING:
+    from ui.state.experiments.findings import Findings
+
+
+class ExperimentActions(QObject):
+    def __init__(self, session: Session, menu: QMenu, window: QWidget) -> None:
+        super().__init__(menu)
+        self._session, self._window = session, window
+        self._experiments = experiments = session.experiments
+        self._conditions: dict[QAction, Callable[[Findings], object]] = {}
+        bench = experiments.bench
+
+        def add(
+            text: str,
+            action: Callable[[Findings], object],
+            when: Callable[[Findings], object] = bool,
+        ) -> QAction:
+            entry = add_action(
+                menu, text, lambda: experiments.current and action(experiments.current)
+            )
+            self._conditions[entry] = when
+            return entry
+
+        add_action(menu, "&New experiment…", self._set_up, "Ctrl+Shift+E")
+        self.again = add("Run again with &changes…", self._set_up_again)
+        menu.addSeparator()
+        self.resume = add("Res&ume", bench.start, lambda f: not (f.is_complete or f in bench.queue))
+        self.stop = add("&Stop", bench.stop, lambda f: f in bench.queue)
+        menu.addSeparator()
+        self.open = add("&Open as branch", self._open_chosen, lambda f: f.chosen is not None)
+        self.show_sentence = add(
+            "Show in the c&hat", experiments.show_sentence, lambda f: f.start and f.start.sentence
+        )
+        self.show_all = add("Show &all replies", lambda f: f.focus_on(None), lambda f: f.focus)
+        self.leave = add("&Back to the chat", lambda _: experiments.leave())
+        menu.addSeparator()
+        self.files = [
+            add("Export as CS&V…", partial(self._export, "CSV", ".csv")),
+            add("Export as &JSONL…", partial(self._export, "JSON Lines", ".jsonl")),
+            add("Rena&me the experiment…", lambda f: ask_to_rename(window, experiments, f.label)),
+            add("&Delete the experiment…", lambda f: ask_to_delete(window, experiments, f.label)),
+        ]
+        experiments.shown.connect(self.refresh)
+        bench.changed.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        findings = self._experiments.current
+        for entry, applies in self._conditions.items():
+            entry.setEnabled(bool(findings and applies(findings)))
+
+    def _set_up(self) -> None:
+        from ui.experiments import subjects
+
+        subjects.set_up(self._window, self._session, subjects.of_chat)
+
+    def _set_up_again(self, findings: Findings) -> None:
+        from ui.experiments import subjects
+
+        subjects.set_up(self._window, self._session, lambda _: subjects.of_earlier(findings))
+
+    def _open_chosen(self, findings: Findings) -> None:
+        if findings.chosen is not None:
+            self._experiments.open_as_branch(findings, findings.chosen)
+
+    def _export(self, kind: str, suffix: str, findings: Findings) -> None:
+        export = partial(self._experiments.export, findings, as_csv=suffix == ".csv")
+        dialogs.choose_destination(self._window, findings.label.title, kind, suffix, export)
+
+
+def ask_to_rename(parent: QWidget, experiments: Experiments, label: Label) -> None:
+    rename = partial(experiments.rename, label.id)
+    dialogs.ask_name(parent, "Rename the experiment", label.title, rename)
+
+
+def ask_to_delete(parent: QWidget, experiments: Experiments, label: Label) -> None:
+    text = f"Delete “{label.title:.80}” and its replies? This cannot be undone."
+    dialogs.ask(parent, text, "Cancel", {"Delete": lambda: experiments.delete(label.id)})

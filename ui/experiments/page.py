@@ -1,0 +1,128 @@
+"""An experiment, in the place of its chat."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QProgressBar, QPushButton, QSplitter, QWidget
+
+from app.errors import UserError
+from app.lab.experiment import replies
+from app.lab.tally import DENOMINATOR
+from ui.experiments.bars import BarChart
+from ui.experiments.decision import DecisionView
+from ui.experiments.menu import ExperimentActions
+from ui.experiments.setup import pattern_field, question_of
+from ui.experiments.table import ReplyTable
+from ui.state.experiments.experiments import Experiments
+from ui.state.experiments.findings import Findings
+from ui.widgets import (
+    Aside,
+    button,
+    column,
+    label,
+    menu_button,
+    panel,
+    row,
+    set_progress,
+    set_role,
+)
+
+_BARS = "Whiskers and brackets are 95% intervals. Points are against the control."
+_BANDS = "Bands are 95% intervals."
+
+
+class ExperimentPage(QWidget):
+    def __init__(
+        self, experiments: Experiments, findings: Findings, actions: ExperimentActions
+    ) -> None:
+        super().__init__()
+        self._experiments, self.findings, self._actions = experiments, findings, actions
+        self._buttons: dict[QAction, QPushButton] = {}
+        design = findings.design
+        self.title, self._about, self.shown = Aside(), Aside(), Aside()
+        set_role(self.title, "subject")
+        about = question_of(findings.experiment.history), findings.experiment.model
+        self._about.show_text(" · ".join((*about, design.arithmetic, design.conditions)))
+        self.status, self._bar = label(role="muted"), QProgressBar(textVisible=False)
+        self._bar.setAccessibleName("Replies generated")
+        self._bar.setMaximum(design.size)
+        self._bar.setFixedWidth(120)
+        menu = QMenu(self)
+        menu.addActions([actions.again, *actions.files])
+        heading = row(
+            self.title,
+            self._button(actions.stop),
+            self._button(actions.resume, "primary"),
+            menu_button("More ▾", "Export, rename or delete", menu),
+            self._button(actions.leave),
+        )
+        self.pattern = pattern_field(findings.label.pattern)
+        self.pattern.textChanged.connect(self._take_pattern)
+        self._pattern_fault = ""
+        self.problem = label(role="fault", wrap=True)
+
+        self.chart = (
+            DecisionView(findings, design.trace, actions.show_sentence)
+            if design.trace
+            else BarChart(findings)
+        )
+        self.setFocusProxy(self.chart)
+        self.table = ReplyTable(findings, actions.open)
+        links = (actions.show_sentence, actions.show_all, actions.open)
+        tools = row(self.shown, *(self._button(action, "link") for action in links))
+        tools.addStrut(self.fontMetrics().height() + 10)
+        key = label(f"{DENOMINATOR} {_BANDS if design.trace else _BARS}", "muted", wrap=True)
+        halves = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=10)
+        halves.addWidget(panel(above := column(self.chart, key, spacing=4)))
+        halves.addWidget(panel(column(tools, self.table, spacing=2)))
+        above.setStretch(0, 1)
+        halves.setSizes([3_000, 2_000])
+        layout = column(
+            column(heading, row(self._about, self._bar, self.status), spacing=2),
+            row(label("OUTCOME", "heading"), self.pattern),
+            self.problem,
+            halves,
+            margins=(22, 12, 22, 16),
+        )
+        layout.setStretchFactor(halves, 1)
+        self.setLayout(layout)
+        own = findings.counted, findings.focused, findings.chose
+        for changed in (*own, experiments.bench.changed, experiments.listed):
+            changed.connect(self._refresh)
+        findings.choose(None)
+
+    def _button(self, action: QAction, role: str = "") -> QPushButton:
+        self._buttons[action] = button(action.iconText(), action.trigger, role)
+        return self._buttons[action]
+
+    def _take_pattern(self, pattern: str) -> None:
+        try:
+            self._experiments.set_pattern(self.findings, pattern)
+            self._pattern_fault = ""
+        except UserError as error:
+            self._pattern_fault = f"{error} The results are those of the last valid one."
+        self._refresh()
+
+    def _refresh(self) -> None:
+        findings, design = self.findings, self.findings.design
+        self._actions.refresh()
+        for action, widget in self._buttons.items():
+            widget.setVisible(action.isEnabled())
+        self.title.show_text(findings.label.title)
+        done = len(findings.results)
+        self.status.setText(
+            "" if findings.is_complete else f"{self._state} · {done:,} of {design.size:,}"
+        )
+        self._bar.setHidden(findings.is_complete)
+        set_progress(self._bar, done)
+        problems = findings.problem, self._pattern_fault or findings.extractor.problem
+        self.problem.setText(" ".join(filter(None, problems)))
+        self.problem.setVisible(any(problems))
+        listed, counted = self.table.model().rowCount(), replies(len(findings.verdicts))
+        self.shown.show_text(f"{listed:,} of {counted}" if findings.focus else counted)
+
+    @property
+    def _state(self) -> str:
+        bench = self._experiments.bench
+        if self.findings not in bench.queue:
+            return "Stopped"
+        return "Running" if self.findings is bench.running else "Waiting for the model"

@@ -1,0 +1,129 @@
+"""The share of each outcome along a reasoning, with its interval as a band."""
+
+import math
+
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from app.lab.outcomes import label_of
+from ui.experiments.ink import CENTRE, RIGHT, ink, ink_of, one_line, write
+from ui.state.experiments.findings import Findings, Focus
+from ui.theme import wash
+
+_GAP = 8
+_DOTS_UP_TO = 60
+
+
+class Plot(QWidget):
+    activated = Signal()
+
+    def __init__(self, findings: Findings) -> None:
+        super().__init__()
+        self.setAccessibleName("Outcomes after each sentence")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self._findings, self._last = findings, len(findings.design.arms) - 1
+        for changed in (findings.counted, findings.focused):
+            changed.connect(self._refresh)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(260, 130)
+
+    def point(self, arm: int, share: float) -> QPointF:
+        area = self._area
+        x = area.left() + area.width() * arm / max(self._last, 1)
+        return QPointF(x, area.bottom() - area.height() * share)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._go_to(
+            round((event.position().x() - self._area.left()) / self._area.width() * self._last)
+        )
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.activated.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        at, keys = self._findings.focus.arm if self._findings.focus else -1, Qt.Key
+        moves: dict[int, int] = {
+            keys.Key_Left: at - 1,
+            keys.Key_Right: at + 1,
+            keys.Key_Home: 0,
+            keys.Key_End: self._last,
+        }
+        if event.key() in moves:
+            self._go_to(moves[event.key()])
+        elif event.key() in (keys.Key_Return, keys.Key_Enter):
+            self.activated.emit()
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            self._paint_axes(painter)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if focus := self._findings.focus:
+                painter.setPen(
+                    QPen(ink("accent" if self.hasFocus() else "muted"), 1.5, Qt.PenStyle.DashLine)
+                )
+                painter.drawLine(self.point(focus.arm, 0), self.point(focus.arm, 1))
+            outcomes = self._findings.tally.outcomes
+            for rank, outcome in reversed(list(enumerate(outcomes))):
+                self._paint_series(painter, rank, ink_of(outcome, rank))
+
+    @property
+    def _area(self) -> QRectF:
+        metrics = self.fontMetrics()
+        left, right = metrics.horizontalAdvance("100%") + 2 * _GAP, 16 * metrics.averageCharWidth()
+        return QRectF(self.rect()).adjusted(left, _GAP + 2, -right, -2 * metrics.height() - _GAP)
+
+    def _go_to(self, arm: int) -> None:
+        self._findings.focus_on(Focus(min(max(arm, 0), self._last)))
+
+    def _refresh(self) -> None:
+        focus, tally = self._findings.focus, self._findings.tally
+        self.setAccessibleDescription(tally.arms[focus.arm].summary if focus else "")
+        self.update()
+
+    def _paint_axes(self, painter: QPainter) -> None:
+        area, height, muted = self._area, self.fontMetrics().height(), ink("muted")
+        for share in (0, 0.5, 1):
+            start = self.point(0, share)
+            painter.setPen(ink("line"))
+            painter.drawLine(start, QPointF(area.right(), start.y()))
+            place = QRectF(0, start.y() - height / 2, area.left() - _GAP, height)
+            write(painter, place, f"{share:.0%}", muted, RIGHT)
+        room = 3 * height
+        for arm in range(0, self._last + 1, math.ceil(max(self._last, 1) * room / area.width())):
+            place = QRectF(self.point(arm, 0).x() - room / 2, area.bottom() + 4, room, height)
+            write(painter, place, str(arm), muted, CENTRE)
+        below = QRectF(area.left(), area.bottom() + height + 4, area.width(), height)
+        write(painter, below, "Sentences of the reasoning that were kept", muted, CENTRE)
+
+    def _paint_series(self, painter: QPainter, rank: int, colour: QColor) -> None:
+        tally, area, height = self._findings.tally, self._area, self.fontMetrics().height()
+        shares = [(number, arm.shares[rank]) for number, arm in enumerate(tally.arms) if arm.shares]
+        line, low, high = (
+            [self.point(number, share.estimate[part]) for number, share in shares]
+            for part in range(3)
+        )
+        painter.setPen(Qt.PenStyle.NoPen)
+        if all(share.has_interval for _, share in shares):
+            painter.setBrush(wash(colour))
+            painter.drawPolygon(QPolygonF(low + high[::-1]))
+        key = QRectF(area.right() + 2 * _GAP, area.top() + rank * height - 4, 0, height)
+        key.setRight(self.width())
+        painter.setBrush(colour)
+        for centre in (
+            *line * (self._last <= _DOTS_UP_TO),
+            QPointF(key.left() + 3, key.center().y()),
+        ):
+            painter.drawEllipse(centre, 3.5, 3.5)
+        painter.setPen(QPen(colour, 2))
+        painter.drawPolyline(QPolygonF(line))
+        name = one_line(label_of(tally.outcomes[rank]))
+        write(painter, key.adjusted(_GAP + 4, 0, 0, 0), name, ink("text"))

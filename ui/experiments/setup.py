@@ -1,0 +1,190 @@
+"""The form that starts an experiment."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QDialog,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QWidget,
+)
+
+from app.chat.message import Message
+from app.chat.prefill import Prefill
+from app.chat.reply import Reply
+from app.chat.tree import History
+from app.errors import UserError
+from app.lab.decision import cuts_of
+from app.lab.experiment import Design, starts_of
+from app.lab.outcomes import MAX_PATTERN, Extractor
+from app.settings import SPECS
+from ui.experiments.factors import Prefills, Variables
+from ui.state.session import Session
+from ui.transcript.commands import Command
+from ui.widgets import STRETCH, Aside, button, column, label, panel, row, set_role
+
+_USUAL_COUNT = 32
+_PER_SENTENCE = 16
+_GREEDY = (
+    "Sampling is greedy, so every seed gives the same reply. Raise the temperature to vary it."
+)
+_ABOUT_CUTS = (
+    "The reasoning is cut after each sentence, and the model goes on from there several times. "
+    "The plot shows where the outcome stops changing."
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    history: History
+    left_out: int
+    prefills: tuple[Prefill, ...]
+    trace: Reply | None = None
+    earlier: Design | None = None
+
+
+def question_of(history: History) -> str:
+    asked = (turn.summary for turn in reversed(history.turns) if isinstance(turn, Message))
+    return f"“{' '.join(next(asked, '')[:300].split())}”"
+
+
+def pattern_field(pattern: str = "") -> QLineEdit:
+    hint = r"A pattern such as  is (\w+)  or nothing, to group equal answers"
+    field = QLineEdit(pattern, placeholderText=hint, maxLength=MAX_PATTERN + 1)
+    field.setAccessibleName("Outcome pattern")
+    field.setToolTip("A regular expression. Its first group in the answer is the outcome")
+    return field
+
+
+class SetupDialog(QDialog):
+    def __init__(self, session: Session, subject: Subject, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(Command.DECIDED.text if subject.trace else "New experiment")
+        self._session, self._subject, self._chat = session, subject, session.chats.current
+        experiments, dialect, earlier = session.experiments, session.models.dialect, subject.earlier
+        self._cuts = cuts_of(subject.trace) if subject.trace else ()
+        self.prefills = Prefills(subject.prefills, dialect is None or dialect.frame.reasons)
+        self.variables = Variables(earlier.varied if earlier else {})
+        settings = earlier.settings if earlier else session.preferences.settings
+        usual = _PER_SENTENCE if subject.trace else _USUAL_COUNT
+        each = "Replies per sentence" if subject.trace else "Replies per arm"
+        self.count, count = self._number(each, earlier.count if earlier else usual)
+        self.budget, budget = self._number(SPECS["max_tokens"].label, settings.max_tokens)
+        self.seed, seed = self._number("First seed", settings.seed)
+        self.seed.setPlaceholderText(SPECS["seed"].unset)
+        patterns = (each.pattern for each in experiments.labels if each.chat == self._chat.id)
+        self.pattern = pattern_field(next(patterns, ""))
+        self.problem, self.total = label(role="fault", wrap=True), Aside()
+        self._run = button("Run", self._begin, "primary")
+
+        asked = Aside()
+        asked.show_text(question_of(subject.history))
+        note = label("It can be changed after the run.", "muted")
+        form = column(
+            row(label("REPLIES TO", "heading"), asked),
+            *(
+                [label(_ABOUT_CUTS, wrap=True)]
+                if subject.trace
+                else [self.prefills, self.variables]
+            ),
+            row(count, budget, seed, spacing=12),
+            column(row(label("OUTCOME", "heading"), note, STRETCH), self.pattern, spacing=6),
+            STRETCH,
+            spacing=18,
+        )
+        area = QScrollArea(widgetResizable=True)
+        area.setWidget(panel(form))
+        area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tools = row(self.total, button("Cancel", self.reject), self._run)
+        self.setLayout(column(area, self.problem, tools, margins=(18, 16, 18, 14)))
+        for other in self.findChildren(QPushButton):
+            other.setAutoDefault(False)
+        self._run.setDefault(True)
+        zoom = session.preferences.profile.zoom
+        self.resize((QSize(660, 290 if subject.trace else 470) * zoom).boundedTo(parent.size()))
+
+        for changed in (self.prefills.changed, self.variables.changed, self.pattern.textChanged):
+            changed.connect(self._refresh)
+        experiments.refused.connect(self._refuse)
+        experiments.shown.connect(self.accept)
+        for part in (self.prefills, self.variables):
+            part.grew.connect(partial(self._chain_tabs, form, tools))
+        self.finished.connect(experiments.cancel_beginning)
+        self._chain_tabs(form, tools)
+        self._refresh()
+        if subject.trace:
+            self.pattern.setFocus()
+        else:
+            self.prefills.rows[0].take_focus()
+
+    def _chain_tabs(self, *layouts: QLayout) -> None:
+        for first, second in pairwise(stop for each in layouts for stop in _tab_stops(each)):
+            self.setTabOrder(first, second)
+
+    def _number(self, name: str, value: int | None) -> tuple[QLineEdit, QBoxLayout]:
+        field = QLineEdit("" if value is None else str(value), maxLength=20)
+        field.setAccessibleName(name)
+        field.textChanged.connect(self._refresh)
+        return field, column(label(name.upper(), "heading"), field, spacing=6)
+
+    def _design(self) -> Design:
+        """Raises `UserError` for anything in the form that is wrong."""
+        subject, count, seed = self._subject, self.count.text().strip(), self.seed.text().strip()
+        if not count.isdecimal():
+            raise UserError(f"{self.count.accessibleName()} must be a whole number, not {count!r}.")
+        typed: dict[str, Any] = {
+            "max_tokens": SPECS["max_tokens"].parse(self.budget.text()),
+            "seed": SPECS["seed"].parse(seed) if seed else None,
+        }
+        settings = replace(self._session.preferences.checked(self._chat), **typed)
+        Extractor(self.pattern.text())
+        starts = self._cuts or starts_of(self.prefills.prefills)
+        return Design(
+            settings, int(count), starts, self.variables.values, (), subject.trace, subject.left_out
+        )
+
+    def _refresh(self) -> None:
+        try:
+            design = self._design()
+        except UserError as error:
+            self._refuse(str(error))
+            self.total.show_text("")
+            return
+        recommended = file.recommended if (file := self._session.models.file) else {}
+        is_greedy = all(arm.is_greedy for arm in design.pinned(recommended).arms)
+        self.total.show_text(design.arithmetic)
+        set_role(self.problem, "caution")
+        self.problem.setText(_GREEDY * is_greedy)
+        self.problem.setVisible(is_greedy)
+
+    def _refuse(self, cause: str) -> None:
+        set_role(self.problem, "fault")
+        self.problem.setText(cause)
+        self.problem.show()
+
+    def _begin(self) -> None:
+        try:
+            design = self._design()
+        except UserError as error:
+            self._refuse(str(error))
+        else:
+            history, pattern = self._subject.history, self.pattern.text()
+            self._session.experiments.begin(self._chat, history, design, pattern)
+
+
+def _tab_stops(layout: QLayout) -> Iterator[QWidget]:
+    """In the order in which they are seen, which for added rows is not that of their making."""
+    for item in filter(None, map(layout.itemAt, range(layout.count()))):
+        widget = item.widget()
+        if widget and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
+            yield widget
+        elif inner := widget.layout() if widget else item.layout():
+            yield from _tab_stops(inner)

@@ -1,0 +1,125 @@
+"""An experiment's replies, one a row. Only the rows in view are ever put into words."""
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
+from PySide6.QtGui import QAction, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QHeaderView, QTableView
+
+from app.lab.outcomes import Apart, label_of
+from ui.experiments.ink import LEFT, RIGHT, ink, one_line
+from ui.sidebar.listing import Index
+from ui.state.experiments.findings import Findings
+from ui.widgets import tooltip
+
+_WIDTHS = {"Arm": 0.27, "Seed": 0.13, "Tokens": 0.09, "Outcome": 0.15, "Answer": 0.36}
+_TITLES = list(_WIDTHS)
+_FIGURES = (_TITLES.index("Seed"), _TITLES.index("Tokens"))
+_OUTCOME = _TITLES.index("Outcome")
+_TOP = QModelIndex()
+# Qt asks for many roles of each cell, and comparing with its enums is slow.
+_TEXT, _TIP, _ALIGNMENT, _COLOUR = (
+    int(getattr(Qt.ItemDataRole, f"{name}Role"))
+    for name in ("Display", "ToolTip", "TextAlignment", "Foreground")
+)
+
+
+class _Rows(QAbstractTableModel):
+    def __init__(self, findings: Findings) -> None:
+        super().__init__()
+        self._findings = findings
+        self.numbers = findings.rows
+
+    def refresh(self) -> None:
+        """New rows are added at the end, which leaves the selection and the scrolling alone."""
+        numbers, known = self._findings.rows, len(self.numbers)
+        if numbers[:known] != self.numbers:
+            self.beginResetModel()
+            self.numbers = numbers
+            self.endResetModel()
+        elif len(numbers) > known:
+            self.beginInsertRows(_TOP, known, len(numbers) - 1)
+            self.numbers = numbers
+            self.endInsertRows()
+
+    def rowCount(self, parent: Index = _TOP) -> int:
+        return 0 if parent.isValid() else len(self.numbers)
+
+    def columnCount(self, parent: Index = _TOP) -> int:
+        return 0 if parent.isValid() else len(_TITLES)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _TEXT) -> object:
+        if orientation is Qt.Orientation.Horizontal and role in (_TEXT, _ALIGNMENT):
+            return _TITLES[section] if role == _TEXT else _alignment(section)
+        return None
+
+    def data(self, index: Index, role: int = _TEXT) -> object:
+        if role == _TEXT:
+            return one_line(self._text(index))
+        if role == _ALIGNMENT:
+            return _alignment(index.column())
+        if role == _COLOUR and index.column() == _OUTCOME:
+            verdict = self._findings.verdicts[self.numbers[index.row()]]
+            return ink("warning") if isinstance(verdict.outcome, Apart) else None
+        return tooltip(self._text(index)[:1_000]) if role == _TIP else None
+
+    def _text(self, index: Index) -> str:
+        findings, number = self._findings, self.numbers[index.row()]
+        match _TITLES[index.column()]:
+            case "Arm":
+                return findings.design.arms[findings.design.arm_of(number)].name
+            case "Seed":
+                return str(findings.design.trial(number).seed)
+            case "Tokens":
+                return f"{findings.results[number].tokens:,}"
+            case "Outcome":
+                outcome, is_spelled = findings.verdicts[number]
+                return label_of(outcome) + " (prefilled)" * is_spelled
+        return findings.results[number].answer
+
+
+def _alignment(column: int) -> Qt.AlignmentFlag:
+    return RIGHT if column in _FIGURES else LEFT
+
+
+class ReplyTable(QTableView):
+    def __init__(self, findings: Findings, open_chosen: QAction) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setTabKeyNavigation(False)
+        self.setAccessibleName("Replies")
+        self.setProperty("role", "replies")
+        self._findings, self._open, self._rows = findings, open_chosen, _Rows(findings)
+        self.setModel(self._rows)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.horizontalHeader().setSectionsClickable(False)
+        self.horizontalHeader().setHighlightSections(False)
+        self.doubleClicked.connect(open_chosen.trigger)
+        for changed in (findings.counted, findings.focused):
+            changed.connect(self._refresh)
+        for changed in (self.selectionModel().selectionChanged, self._rows.modelReset):
+            changed.connect(self._take_selection)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._open.trigger()
+        else:
+            super().keyPressEvent(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
+        for column, share in enumerate(_WIDTHS.values()):
+            self.setColumnWidth(column, int(share * self.viewport().width()))
+
+    def _refresh(self) -> None:
+        self._rows.refresh()
+        self.viewport().update()
+
+    def _take_selection(self) -> None:
+        rows = (self._rows.numbers[index.row()] for index in self.selectedIndexes())
+        self._findings.choose(next(rows, None))

@@ -1,0 +1,1 @@
+"""Experiments: the list of them, the one in view, and those that run."""
