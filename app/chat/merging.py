@@ -4,12 +4,15 @@ from collections import defaultdict
 
 from app.chat.message import Message
 from app.chat.reply import Channel, Reply, Stop
-from app.chat.tree import Chat, Node, Turn
+from app.chat.tree import Chat, Mark, Node, Turn
 
 
 def merge(chat: Chat, other: Chat) -> list[Node]:
-    """Returns the new nodes. Turns are told apart by their text, since ids do not travel."""
-    added = []
+    """Returns the nodes that are new, or have gained a star or a note.
+
+    Turns are told apart by their text, since ids do not travel.
+    """
+    added, marked = [], []
     pairs = [(chat.root, other.root)]
     while pairs:
         ours, theirs = pairs.pop()
@@ -22,14 +25,24 @@ def merge(chat: Chat, other: Chat) -> list[Node]:
             twin = twins.pop() if twins else _continued(ours.children, child)
             if twin is None:
                 added.append(twin := ours.add(child.turn, child.draft))
-                twin.edit = child.edit
+                twin.edit, twin.mark = child.edit, child.mark
+            elif (mark := _joined(twin.mark, child.mark)) != twin.mark:
+                twin.mark = mark
+                marked.append(twin)
             if child is theirs.chosen:
                 in_view = in_view or twin
             pairs.append((twin, child))
         ours.chosen = in_view
     if added:
         chat.updated = max(chat.updated, other.updated)
-    return added
+    return added + marked
+
+
+def _joined(ours: Mark, theirs: Mark) -> Mark:
+    """Nothing says which note is newer, so both stay, unless one contains the other."""
+    shorter, longer = sorted((ours.note, theirs.note), key=len)
+    note = longer if shorter in longer else f"{ours.note}\n{theirs.note}"
+    return Mark(ours.starred or theirs.starred, note)
 
 
 def _text(turn: Turn) -> object:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import time
+from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -28,6 +29,17 @@ class History:
     """The time that templates print. It stays put, so that the cache still matches tomorrow."""
 
 
+@dataclass(frozen=True)
+class Mark:
+    """What the user thinks of a turn. No model reads it."""
+
+    starred: bool = False
+    note: str = ""
+
+    def __bool__(self) -> bool:
+        return self.starred or bool(self.note)
+
+
 @dataclass(eq=False)
 class Node:
     turn: Turn
@@ -38,6 +50,7 @@ class Node:
     chosen: Node | None = field(default=None, repr=False)
     edit: tuple[str, ...] | None = None
     """The text of an edit that is still open: a message's, or a reply's reasoning and answer."""
+    mark: Mark = Mark()
     id: int = field(default_factory=_node_ids.__next__)
 
     def add(self, turn: Turn, draft: Reply | None = None) -> Node:
@@ -62,6 +75,25 @@ class Node:
     def choose(self) -> None:
         if self.parent:
             self.parent.chosen = self
+
+    def bring_into_view(self) -> list[Node]:
+        """Returns the forks that had to be switched."""
+        forks = []
+        for node in self.ancestry():
+            if node.parent and node.parent.chosen is not node:
+                node.choose()
+                forks.append(node.parent)
+        return forks
+
+    def move_to(self, parent: Node) -> None:
+        """With all that follows it. If it was in view, its neighbour now is."""
+        assert self.parent is not None
+        siblings, place = self.siblings, self.siblings.index(self)
+        del siblings[place]
+        if self.parent.chosen is self:
+            self.parent.chosen = siblings[min(place, len(siblings) - 1)] if siblings else None
+        self.parent = parent
+        insort(parent.children, self, key=lambda node: node.id)
 
     def ancestry(self) -> list[Node]:
         """The turns from the first one down to this one."""
@@ -125,6 +157,12 @@ class Chat:
         first = self.root.chosen.turn if self.root.chosen else self.unsent.message
         opening = first.summary if isinstance(first, Message) else ""
         return " ".join((self.name or opening)[:_TITLE_LENGTH].split()) or "New chat"
+
+    def holds(self, node: Node) -> bool:
+        """Not once its branch has been deleted."""
+        while node.parent:
+            node = node.parent
+        return node is self.root
 
     def history(self, node: Node, *more: Turn) -> History:
         """A snapshot that another thread can read while a reply here still grows."""

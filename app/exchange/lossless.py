@@ -11,7 +11,7 @@ from msgspec import Raw
 from app.chat.message import Message
 from app.chat.reply import Reply, to_bytes, to_text
 from app.chat.scores import Score, pack
-from app.chat.tree import Chat, Node
+from app.chat.tree import Chat, Mark, Node
 from app.exchange.outline import Skipped
 from app.exchange.records import located, parse
 from app.exchange.schema import (
@@ -78,6 +78,8 @@ def _saved_turns(chat: Chat) -> Iterator[SavedTurn]:
             reply=_saved_reply(node.turn) if isinstance(node.turn, Reply) else None,
             draft=_saved_reply(node.draft) if node.draft else None,
             edit=node.edit,
+            starred=node.mark.starred,
+            note=node.mark.note,
         )
 
 
@@ -91,7 +93,7 @@ def _chat(saved: SavedChat) -> Chat:
         content = _reply(turn.reply, number) if turn.reply else turn.message
         assert content is not None
         nodes.append(parent.add(content, _reply(turn.draft, number) if turn.draft else None))
-        nodes[-1].edit = turn.edit
+        nodes[-1].edit, nodes[-1].mark = turn.edit, Mark(turn.starred, turn.note)
     for node, turn in zip(nodes, saved.turns, strict=True):
         if turn.chosen:
             node.choose()

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from app.chat.message import Message
 from app.chat.notices import Notice, cap_notice, ending_notice
 from app.chat.reply import Channel, Reply
-from app.chat.tree import Chat
+from app.chat.tree import Chat, Mark
 
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _MAY_STAY_OPEN = regex.compile(r"(?m)(?:^|\r) {0,3}(?:```|~~~|<)")
@@ -21,12 +21,15 @@ _MARKUP = regex.compile(r"[\\`*_\[\]<>&#~$]")
 def write(chats: Iterable[Chat]) -> Iterator[str]:
     for number, chat in enumerate(chats):
         blocks = [f"# {_plain(chat.title)}", f"{chat.started:%Y-%m-%d %H:%M}"]
-        system = [Message(chat.system, "system")] if chat.system else []
-        for turn in (*system, *(node.turn for node in chat.path)):
+        system = [(Message(chat.system, "system"), Mark())] if chat.system else []
+        for turn, mark in (*system, *((node.turn, node.mark) for node in chat.path)):
             if isinstance(turn, Message):
                 blocks += f"## {turn.role.capitalize()}", _closed(turn.content)
             else:
                 blocks += _reply(turn)
+            if mark:
+                note = f"Note: {mark.note}" * bool(mark.note)
+                blocks.append(_marker(Notice("Starred." * mark.starred, note)))
         yield "\n" * bool(number) + "\n\n".join(filter(None, blocks)) + "\n"
 
 

@@ -80,6 +80,8 @@ class SavedTurn(Struct, omit_defaults=True):
     reply: SavedReply | None = None
     draft: SavedReply | None = None
     edit: tuple[str, ...] | None = None
+    starred: bool = False
+    note: str = ""
 
     def __post_init__(self) -> None:
         if (self.message is None) == (self.reply is None):

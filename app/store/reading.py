@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
@@ -13,7 +13,7 @@ from msgspec import DecodeError, msgpack
 from app.chat.message import Attachment, Message
 from app.chat.notices import INTERRUPTED
 from app.chat.reply import Growth, Reply
-from app.chat.tree import Chat, Node, Turn
+from app.chat.tree import Chat, Mark, Node, Turn
 from app.errors import UserError
 from app.store.rows import Content, Entry, Header
 
@@ -115,6 +115,11 @@ def _read_tree(database: sqlite3.Connection, root: int, garbled: list[Node] | No
             node.parent.children.append(node)
         node.chosen = chosen and nodes[chosen]
         node.edit = edit and msgpack.decode(edit, type=tuple[str, ...])
+    # A chat that is being salvaged is worth more than its marks.
+    with suppress(*() if garbled is None else (sqlite3.DatabaseError,)):
+        query = "SELECT id, starred, note FROM nodes JOIN marks ON node = id WHERE root = ?"
+        for id, starred, note in database.execute(query, (root,)):
+            nodes[id].mark = Mark(bool(starred), note)
     return nodes[root]
 
 

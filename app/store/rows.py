@@ -118,6 +118,35 @@ class NodeRow:
         )
 
 
+class MoveRow:
+    """A branch that has come from another tree.
+
+    `NodeRow` never moves a node, so that one which arrives late cannot tear a branch apart.
+    """
+
+    def __init__(self, chat: Chat, top: Node) -> None:
+        self.key = object()
+        nodes = top, *top.descendants()
+        self._places = [(chat.root.id, n.parent.id, n.id) for n in nodes if n.parent]
+
+    def write(self, database: sqlite3.Connection) -> None:
+        database.executemany(
+            "UPDATE nodes SET (root, parent) = (?1, ?2) WHERE id = ?3 AND root != ?1", self._places
+        )
+
+
+class MarkRow:
+    def __init__(self, node: Node) -> None:
+        self.key, self._node, self._mark = ("mark", node.id), node.id, node.mark
+
+    def write(self, database: sqlite3.Connection) -> None:
+        search.index_note(database, self._node, self._mark.note)
+        database.execute("DELETE FROM marks WHERE node = ?", (self._node,))
+        if mark := self._mark:
+            values = self._node, mark.starred, mark.note
+            database.execute("INSERT INTO marks VALUES (?, ?, ?)", values)
+
+
 class TurnRow:
     def __init__(self, node: Node) -> None:
         self.key = object()  # Growth counts from the turn before it, so the order must stay.
@@ -171,14 +200,27 @@ class FactRow:
         )
 
 
+class InOrder:
+    """Rows that build on each other, so that no later row may take the place of one."""
+
+    def __init__(self, *rows: Row) -> None:
+        self.key, self._rows = object(), rows
+
+    def write(self, database: sqlite3.Connection) -> None:
+        for row in self._rows:
+            row.write(database)
+
+
 def added(chat: Chat, *nodes: Node) -> Iterator[Row]:
     """Rows for new turns, and for the nodes that now lead to them."""
     parents = {node.parent for node in nodes if node.parent} - set(nodes)
     yield from (NodeRow(chat, node) for node in (*parents, *nodes))
     yield from map(TurnRow, nodes)
+    yield from map(MarkRow, nodes)
 
 
 def whole(chat: Chat) -> Iterator[Row]:
     yield ChatRow(chat)
     yield UnsentFilesRow(chat)
     yield from added(chat, *chat.root.descendants())
+    yield MoveRow(chat, chat.root)  # A backup may have some of it as a deleted branch.

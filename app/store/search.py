@@ -1,4 +1,4 @@
-"""Full-text search over titles, messages, reasoning and answers."""
+"""Full-text search over titles, messages, reasoning, answers and notes."""
 
 import sqlite3
 from typing import TYPE_CHECKING, NamedTuple
@@ -39,12 +39,14 @@ class Hit(NamedTuple):
 
 
 def index(database: sqlite3.Connection, node: int, reasoning: str, answer: str) -> None:
-    texts = _segmented(reasoning), _segmented(answer)
-    if (_indexed(database, node) or ("", "")) != texts:
-        database.execute(
-            "INSERT OR REPLACE INTO words (rowid, reasoning, answer) VALUES (?, ?, ?)",
-            (node, *texts),
-        )
+    _index(database, node, reasoning, answer, _note(database, node))
+
+
+def index_note(database: sqlite3.Connection, node: int, note: str) -> None:
+    """To be called while the table of marks still has the old one."""
+    if note != _note(database, node):
+        reasoning, answer, _ = _texts(database, node)
+        _index(database, node, reasoning, answer, note)
 
 
 def search(database: sqlite3.Connection, query: str) -> list[Hit]:
@@ -71,12 +73,17 @@ def search(database: sqlite3.Connection, query: str) -> list[Hit]:
 def _locate(
     database: sqlite3.Connection, node: int, patterns: dict[str, "Pattern[str]"]
 ) -> tuple[Channel, str, tuple[str, str, str]]:
-    reasoning, answer = (text.replace(_BREAK, "") for text in _indexed(database, node) or ("", ""))
+    reasoning, answer, note = _texts(database, node)
+    sources = (
+        (Channel.ANSWER, "Note: ", note),
+        (Channel.ANSWER, "", answer),
+        (Channel.REASONING, "", reasoning),
+    )
     for term, pattern in patterns.items():
-        for channel, text in ((Channel.ANSWER, answer), (Channel.REASONING, reasoning)):
+        for channel, label, text in sources:
             if match := pattern.search(text):
                 start, end = match.span()
-                before = "…" * (start > _BEFORE) + text[max(0, start - _BEFORE) : start]
+                before = label + "…" * (start > _BEFORE) + text[max(0, start - _BEFORE) : start]
                 parts = before, match[0], text[end : end + _AFTER]
                 before, found, after = (compiled(_CLUTTER).sub(" ", part) for part in parts)
                 return channel, term, (before, found, after)
@@ -84,10 +91,35 @@ def _locate(
     return Channel.ANSWER, "", ("", "", " ".join((answer or reasoning)[:_AFTER].split()))
 
 
-def _indexed(database: sqlite3.Connection, node: int) -> tuple[str, str] | None:
+def _index(database: sqlite3.Connection, node: int, reasoning: str, answer: str, note: str) -> None:
+    """A note shares its turn's row, so whatever erases the one erases the other."""
+    texts = _segmented(reasoning), _segmented(f"{answer}\n{note}" if note else answer)
+    if _indexed(database, node) != texts:
+        database.execute(
+            "INSERT OR REPLACE INTO words (rowid, reasoning, answer) VALUES (?, ?, ?)",
+            (node, *texts),
+        )
+
+
+def _texts(database: sqlite3.Connection, node: int) -> tuple[str, str, str]:
+    """The reasoning, the answer and the note."""
+    reasoning, answer = map(_unsegmented, _indexed(database, node))
+    note = _unsegmented(_note(database, node))
+    return reasoning, answer.removesuffix(f"\n{note}") if note else answer, note
+
+
+def _indexed(database: sqlite3.Connection, node: int) -> tuple[str, str]:
     query = "SELECT reasoning, answer FROM words WHERE rowid = ?"
-    texts: tuple[str, str] | None = database.execute(query, (node,)).fetchone()
-    return texts
+    return database.execute(query, (node,)).fetchone() or ("", "")
+
+
+def _note(database: sqlite3.Connection, node: int) -> str:
+    row = database.execute("SELECT note FROM marks WHERE node = ?", (node,)).fetchone()
+    return row[0] if row else ""
+
+
+def _unsegmented(text: str) -> str:
+    return text.replace(_BREAK, "")
 
 
 def _segmented(text: str) -> str:

@@ -1,0 +1,75 @@
+from contextlib import closing
+
+import pytest
+
+from app.chat.tree import Mark
+from app.exchange.writing import Format
+from app.store import upkeep
+from app.store.database import FILE
+from app.store.recovery import restore
+from app.store.rows import MarkRow, TurnRow, whole
+from app.store.store import Store
+from tests.exchange.chats import exported, read
+from tests.store.chats import chat, contents
+
+
+def marked(store, node, **mark):
+    node.mark = Mark(**mark)
+    store.write([MarkRow(node)])
+
+
+def test_a_note_is_found_as_it_now_stands_and_so_is_its_turn(store):
+    made = chat("Hello", "An 答案 here")
+    store.write(whole(made))
+    marked(store, made.last, note="first thought")
+    marked(store, made.last, note="很好 second", starred=True)
+    store.write([TurnRow(made.last)])
+    assert contents(store.load(made.id)) == contents(made)
+    assert store.search("first") == []
+    assert [hit.excerpt for hit in store.search("second")] == [("Note: 很好 ", "second", "")]
+    assert [hit.excerpt for hit in store.search("here")] == [("An 答案 ", "here", "")]
+    marked(store, made.last)
+    assert (store.search("很好"), len(store.search("答案"))) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "joined"),
+    [
+        (Mark(), Mark(True, "good"), Mark(True, "good")),
+        (Mark(True, "good"), Mark(), Mark(True, "good")),
+        (Mark(note="good"), Mark(note="good, but long"), Mark(note="good, but long")),
+        (Mark(note="good"), Mark(note="bad"), Mark(note="good\nbad")),
+    ],
+)
+def test_an_import_adds_marks_and_takes_none_away(store, tmp_path, ours, theirs, joined):
+    made = chat("Hello", "Hi")
+    made.last.mark = ours
+    store.write(whole(made))
+    made.last.mark = theirs
+    file = exported(Format.JSON, made)
+    store.absorb(read(tmp_path, file).chats)
+    assert store.absorb(read(tmp_path, file).chats).known == [made.id]
+    assert store.load(made.id).last.mark == joined
+    assert len(store.search("good")) == 1
+
+
+def test_markdown_has_the_marks_as_text():
+    made = chat("Hello", "Hi")
+    made.path[0].mark, made.last.mark = Mark(True), Mark(note="<b>\n# no")
+    text = exported(Format.MARKDOWN, made)
+    assert "Hello\n\n*[Starred.]*" in text
+    assert text.endswith("Hi\n\n*[Note: \\<b\\> \\# no]*\n")
+
+
+def test_a_restore_has_the_marks_from_after_the_backup(home):
+    made = chat("Hello", "Hi")
+    made.path[0].mark = Mark(True, "withdrawn")
+    with closing(Store.open(home, writing=True)) as store:
+        store.write(whole(made))
+        upkeep.back_up(store)
+        marked(store, made.path[0])
+        marked(store, made.last, note="newer")
+    restore(home)
+    with closing(Store(home / FILE, writing=False)) as store:
+        assert contents(store.load(made.id)) == contents(made)
+        assert (store.search("withdrawn"), len(store.search("newer"))) == ([], 1)
