@@ -6,14 +6,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 
-from app.chat.notices import Notice
+from app.chat.notices import Notice, count
 from app.chat.tree import Chat, Node
 from app.errors import NoModelError, TemplateError, UserError
 from app.models.names import display_name
 from app.store.failures import DamagedError
 from app.store.recovery import offer
 from ui.banner import Banner
-from ui.state.chats import OpenEditError
+from ui.state.jobs import OpenEditError
 from ui.state.session import Session
 from ui.widgets import button
 
@@ -115,7 +115,8 @@ class News(Banner):
         self._undo = undo
         self._timer = QTimer(self, singleShot=True, interval=_NEWS_MILLISECONDS)
         self._timer.timeout.connect(self._clear)
-        session.shelf.deleted.connect(self._offer_undo)
+        session.shelf.deleted.connect(self._report_deleted)
+        session.shelf.pruned.connect(self._report_pruned)
         session.shelf.undeleted.connect(self._clear)
         session.shelf.reported.connect(self._show)
         session.exchange.reported.connect(self._show)
@@ -133,6 +134,15 @@ class News(Banner):
     def _clear(self) -> None:
         self._show(None)
 
-    def _offer_undo(self, chat: Chat) -> None:
-        self._show(Notice("Deleted.", chat.title[:80]))
+    def _report_deleted(self, chat: Chat) -> None:
+        self._offer_undo(chat.title[:80])
+
+    def _report_pruned(self, top: Node) -> None:
+        nodes = [top, *top.descendants()]
+        marked = sum(bool(node.mark) for node in nodes)
+        marks = f", {marked:,} with a star or a note" * bool(marked)
+        self._offer_undo(f"A branch of {count(len(nodes), 'turn')}{marks}.")
+
+    def _offer_undo(self, what: str) -> None:
+        self._show(Notice("Deleted.", what))
         self._undo.show()

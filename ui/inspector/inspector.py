@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QFrame, QTabWidget, QWidget
 
+from ui.branches.page import BranchesPage
 from ui.inspector.prompt_view import PromptView
 from ui.inspector.settings_form import SettingsForm
 from ui.lab.tokens_page import TokensPage
@@ -17,11 +18,13 @@ class Inspector(QFrame):
         self.settings_form = SettingsForm(session)
         self.prompt_view = PromptView(session, next_request)
         self.tokens_page = TokensPage(session)
+        self.branches_page = BranchesPage(session)
         self.tabs = QTabWidget()
         self.tabs.tabBar().setAccessibleName("Inspector pages")
         self.tabs.addTab(self.settings_form, "Settings")
         self.tabs.addTab(self.tokens_page, "Tokens")
         self.tabs.addTab(self.prompt_view, "Prompt")
+        self.tabs.addTab(self.branches_page, "Branches")
         self.setLayout(column(self.tabs, margins=(1, 0, 0, 0)))
         self.hide()
 

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
@@ -16,22 +17,16 @@ from app.chat.message import Attachment, Message, Unsent
 from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Reply
 from app.chat.tree import Chat, History, Node
-from app.errors import UserError
 from app.store.rows import NodeRow, TurnRow, UnsentFilesRow, added
+from ui.state.branches import Branches
 from ui.state.edit import PANES, Edit
 from ui.state.models import Models
-from ui.state.replies import Job, Replies
+from ui.state.replies import Replies
 from ui.state.shelf import Shelf
 from ui.state.tasks import Tasks
 
-_Action = Callable[[], None]
-_Place = Callable[[Reply], list[Node]]
-
-
-class OpenEditError(UserError):
-    def __init__(self, node: Node) -> None:
-        super().__init__("An earlier turn is being edited. Finish or cancel that first.")
-        self.node = node
+if TYPE_CHECKING:
+    from ui.state.jobs import Jobs
 
 
 class Chats(QObject):
@@ -46,6 +41,9 @@ class Chats(QObject):
         super().__init__()
         self._shelf, self._replies, self._models, self._tasks = shelf, replies, models, tasks
         self.reply_edits: WeakKeyDictionary[Node, Edit] = WeakKeyDictionary()
+        self.branches = Branches(shelf, replies, models)
+        self.branches.switched.connect(self.path_changed)
+        self.branches.marked.connect(self.node_changed)
         shelf.shown.connect(self._take_chat)
         shelf.grown.connect(self._take_chat)
         replies.placed.connect(self._show_placed)
@@ -69,13 +67,7 @@ class Chats(QObject):
             self.show_node(node.siblings[index])
 
     def show_node(self, node: Node) -> None:
-        """Switch to the branch that it is on."""
-        forks = [(n.parent, n) for n in node.ancestry() if n.parent and n.parent.chosen is not n]
-        for _, child in forks:
-            child.choose()
-        if forks:
-            self._shelf.save(self.current, *(NodeRow(self.current, fork) for fork, _ in forks))
-            self.path_changed.emit()
+        self.branches.switch_to(node)
 
     def set_unsent(self, unsent: Unsent, chat: Chat | None = None) -> None:
         chat = chat or self.current
@@ -113,12 +105,14 @@ class Chats(QObject):
             self.set_unsent(chat.unsent.without(message, prefill), chat)
 
         if chat is not self._replies.generating or self.running:  # Else it has just been sent.
-            self._replies.start(self._asking(chat.last, message, prefill, clear), interrupt=False)
+            job = self._jobs.asking(chat.last, message, prefill, clear)
+            self._replies.start(job, interrupt=False)
 
     def resend(self, node: Node, message: Message) -> None:
         """Send an edited message, on a new branch."""
         assert node.parent is not None
-        self._replies.start(self._asking(node.parent, message, Prefill(), self._edit_closer(node)))
+        job = self._jobs.asking(node.parent, message, Prefill(), self._edit_closer(node))
+        self._replies.start(job)
 
     def retry(self, node: Node) -> None:
         self._branch(node, node.draft or Reply())
@@ -138,6 +132,7 @@ class Chats(QObject):
     def add_branches(self, chat: Chat, node: Node, draft: Reply, replies: list[Reply]) -> None:
         """Give a reply siblings that are already written, and show the first."""
         assert node.parent is not None
+        self._jobs.require(chat, node)
         nodes = [node.parent.add(reply, draft) for reply in replies]
         nodes[0].choose()
         chat.updated = datetime.now()
@@ -148,14 +143,14 @@ class Chats(QObject):
 
     def rescore(self, chat: Chat, node: Node, reply: Reply, scored: Reply) -> None:
         """Unless the node has moved on from that reply, or is gone."""
-        if node.turn is reply and node in node.siblings:
+        if node.turn is reply and chat.holds(node):
             node.turn = scored
             self._shelf.save(chat, TurnRow(node))
             self.node_changed.emit(node)
 
     def history_before(self, node: Node) -> History:
         assert node.parent is not None
-        return self._history(self.current, node.parent)
+        return self._jobs.history(self.current, node.parent)
 
     def continue_from(self, node: Node, channel: Channel, index: int) -> None:
         self._branch(node, self.cut(node, channel, index))
@@ -167,18 +162,7 @@ class Chats(QObject):
         self._branch(node, draft)
 
     def continue_reply(self, node: Node) -> None:
-        parent = node.parent
-        assert parent is not None
-
-        def place(reply: Reply) -> list[Node]:
-            if node.children:  # They answer the reply as it was, so it has to stay.
-                return [parent.add(reply, node.draft)]
-            node.turn = reply
-            if node.edit:  # It was typed in while it waited to be continued.
-                self._models.stop()
-            return [node]
-
-        self._replies.start(self._job(parent, node.reply, place, lambda: None))
+        self._replies.start(self._jobs.continuing(node, self._models.stop))
 
     def enlarge_context(self, node: Node, needed: int) -> None:
         self._models.enlarge_context(needed)
@@ -223,12 +207,12 @@ class Chats(QObject):
         self._shelf.save(chat, NodeRow(chat, node))
         self.node_changed.emit(node)
 
-    def _edit_closer(self, node: Node) -> _Action:
+    def _edit_closer(self, node: Node) -> Callable[[], None]:
         """Closes an edit whose text has become a new turn. Whatever was typed since stays open."""
         chat, used = self.current, node.edit
 
         def close() -> None:
-            if used and node.edit == used:
+            if used and node.edit == used and chat.holds(node):
                 self._keep_edit(chat, node, None)
 
         return close
@@ -243,34 +227,16 @@ class Chats(QObject):
 
     # Generating
 
+    @cached_property
+    def _jobs(self) -> "Jobs":
+        from ui.state.jobs import Jobs  # The window's start does not wait for it.
+
+        return Jobs(self._shelf, self.reply_edits)
+
     def _show_placed(self, node: Node) -> None:
         self.path_changed.emit()
         self.node_changed.emit(node)
 
-    def _asking(self, parent: Node, message: Message, prefill: Prefill, accepted: _Action) -> Job:
-        draft = prefill.draft()
-
-        def place(reply: Reply) -> list[Node]:
-            asked = parent.add(message)
-            return [asked, asked.add(reply, draft)]
-
-        return self._job(parent, draft, place, accepted, message)
-
     def _branch(self, node: Node, draft: Reply, is_replay: bool = False) -> None:
-        parent, draft = node.parent, replace(draft, record=None, earlier_records=())
-        assert parent is not None
-        job = self._job(parent, draft, lambda r: [parent.add(r, draft)], self._edit_closer(node))
-        self._replies.start(replace(job, earlier=node.reply.copy(), is_replay=is_replay))
-
-    def _job(
-        self, parent: Node, draft: Reply, place: _Place, accepted: _Action, *new: Message
-    ) -> Job:
-        history = partial(self._history, self.current, parent, *new)
-        return Job(self.current, history, draft, place, accepted)
-
-    def _history(self, chat: Chat, parent: Node, *new: Message) -> History:
-        for node in parent.ancestry():
-            edit = self.reply_edits.get(node)
-            if edit.modified if edit else node.edit:
-                raise OpenEditError(node)
-        return chat.history(parent, *new)
+        job = self._jobs.branching(node, draft, self._edit_closer(node))
+        self._replies.start(replace(job, is_replay=is_replay))

@@ -14,6 +14,7 @@ from ui.state.tasks import Deferred, Tasks
 class Search(QObject):
     changed = Signal()
     found_in = Signal(Node)
+    """The transcript is to scroll to this turn."""
 
     def __init__(
         self, storage: Storage, shelf: Shelf, chats: Chats, finder: Finder, tasks: Tasks
@@ -24,7 +25,9 @@ class Search(QObject):
         self.hits: list[Hit] | None = None
         """None while nothing is searched for."""
         self._searching = Deferred(tasks, 0, self._search)
-        shelf.listed.connect(self._repeat)
+        for signal in (shelf.listed, shelf.pruned, shelf.undeleted, chats.branches.marked):
+            signal.connect(self._repeat)
+        chats.branches.visited.connect(self.found_in)
 
     def look_for(self, query: str) -> None:
         self._query = query.strip()

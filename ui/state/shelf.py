@@ -12,8 +12,9 @@ from app.chat.notices import Notice
 from app.chat.tree import Chat, Node
 from app.errors import UserError
 from app.store.profile import PROFILE
-from app.store.rows import ChatRow, DeletionRow, DiscardRow, Entry, FactRow, Row, added, whole
+from app.store.rows import ChatRow, DiscardRow, Entry, FactRow, Row, added, whole
 from app.store.store import Absorbed, Store
+from ui.state.deletions import BranchDeletion, Deletion
 from ui.state.preferences import Preferences
 from ui.state.storage import UNDO_SECONDS, Storage
 from ui.state.tasks import Tasks
@@ -29,6 +30,8 @@ class Shelf(QObject):
     grown = Signal()
     """An import has added turns to an open chat."""
     deleted = Signal(Chat)
+    pruned = Signal(Node)
+    """The branch that starts with this turn has been deleted from the chat in view."""
     undeleted = Signal()
     reported = Signal(Notice)
 
@@ -41,7 +44,7 @@ class Shelf(QObject):
         """Chats that must stay in memory, because a reply in them is running or waiting."""
         self._open = {self.current.id: self.current}
         self._wanted = ""
-        self._deleted: list[tuple[Chat, float]] = []
+        self._deleted: list[Deletion] = []
 
     def start(self) -> None:
         async def read() -> None:
@@ -55,7 +58,7 @@ class Shelf(QObject):
 
     async def read_entries(self) -> None:
         stored = await self._storage.use(Store.entries)
-        gone = {chat.id for chat, _ in self._deleted}
+        gone = {deletion.erased.id for deletion in self._deleted}
         own = {id: entry for id, entry in self.entries.items() if id in self._open}
         self.entries = {entry.id: entry for entry in stored if entry.id not in gone} | own
         self.listed.emit()
@@ -70,11 +73,11 @@ class Shelf(QObject):
                 self.save(chat, *added(chat, *gained))
                 self.grown.emit()
         ids = {chat.id for chat in closed}
-        self._deleted = [(chat, at) for chat, at in self._deleted if chat.id not in ids]
+        self._deleted = [deletion for deletion in self._deleted if deletion.chat.id not in ids]
         return absorbed + await self._storage.use(lambda store: store.absorb(closed))
 
     def is_deleted(self, chat: Chat) -> bool:
-        return any(chat is deleted for deleted, _ in self._deleted)
+        return any(chat is deletion.erased for deletion in self._deleted)
 
     def new_chat(self) -> None:
         switches = replace(self.current.unsent.prefill, reasoning="", answer="", raw="")
@@ -119,8 +122,8 @@ class Shelf(QObject):
     def delete(self, id: str) -> None:
         def delete(chat: Chat) -> None:
             if self.entries.pop(id, None):
-                self._deleted.append((chat, now := time.time()))
-                self._storage.save(DeletionRow(id, now))
+                self._deleted.append(deletion := Deletion(chat))
+                self._storage.save(*deletion.do())
                 self._open.pop(id, None)
                 self.listed.emit()
                 if chat is self.current:
@@ -129,18 +132,24 @@ class Shelf(QObject):
 
         self._with(id, delete)
 
+    def delete_branch(self, node: Node) -> None:
+        self._deleted.append(deletion := BranchDeletion(self.current, node))
+        self.save(self.current, *deletion.do())
+        self.pruned.emit(node)
+
     @property
     def can_undelete(self) -> bool:
-        self._deleted = [(c, at) for c, at in self._deleted if time.time() < at + UNDO_SECONDS]
+        self._deleted = [each for each in self._deleted if time.time() < each.time + UNDO_SECONDS]
         return bool(self._deleted)
 
     def undelete(self) -> None:
+        """The latest first, so a branch always finds the turn and the chat that it came from."""
         if not self.can_undelete:
-            self._tasks.failed.emit(UserError("It is too late to undo that: the chat is erased."))
+            self._tasks.failed.emit(UserError("It is too late to undo that: it has been erased."))
             return
-        chat, _ = self._deleted.pop()
-        self.save(chat, DeletionRow(chat.id, None))
-        self._show(chat)
+        deletion = self._deleted.pop()
+        self.save(deletion.chat, *deletion.undo())
+        self._show(deletion.chat)
         self.undeleted.emit()
 
     def restore(self) -> None:
@@ -150,9 +159,9 @@ class Shelf(QObject):
             yield FactRow(PROFILE, self._preferences.profile)
             for chat in self._open.values():
                 yield from whole(chat) if chat.id in self.entries else ()
-            for chat, at in self._deleted:
-                yield from whole(chat)
-                yield DeletionRow(chat.id, at)
+            for deletion in self._deleted:
+                yield from whole(deletion.erased)
+                yield deletion.stamp
 
         async def restore() -> None:
             restored = await self._storage.restore(in_memory)
@@ -193,8 +202,9 @@ class Shelf(QObject):
         self.current = self._open[chat.id] = chat
         self._wanted = chat.id
         if self._storage.trouble is None:  # Otherwise memory holds the only copy of some.
+            needed = {*self.in_use, *(deletion.chat for deletion in self._deleted)}
             for old in list(self._open.values())[:-_KEPT_OPEN]:
-                if old not in self.in_use:
+                if old not in needed:
                     del self._open[old.id]
         self._preferences.remember(chat=chat.id)
         self.shown.emit()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QRect, Qt
 from PySide6.QtGui import QEnterEvent, QGuiApplication, QResizeEvent, QTextCursor
+from PySide6.QtWidgets import QWidget
 
 from app.chat.message import Attachment, Message
 from app.chat.reply import Channel, Reply
@@ -18,6 +19,7 @@ from ui.widgets import STRETCH, button, column, panel, row, set_role
 
 _PADDING = 13
 _ROOM_FOR_TOOLS = 170
+_NOTE_WIDTH = 260
 _SELECTABLE = (
     Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
 )
@@ -34,7 +36,8 @@ class MessageView(TurnView):
         send = button("Send", self._resend, "primary")
         self._edit_bar = panel(row(STRETCH, self._button(Command.CANCEL, ""), send))
         parts = self._files, self.box, self._edit_bar
-        self._bubble = panel(column(*parts, margins=(_PADDING, 8, _PADDING, 8)), "bubble")
+        self._inside = column(*parts, margins=(_PADDING, 8, _PADDING, 8))
+        self._bubble = panel(self._inside, "bubble")
         self._tools = panel(row(self._button(Command.EDIT), self._button(Command.COPY), spacing=0))
         beside = column(STRETCH, row(self._tools, self._switcher, spacing=0), margins=(0, 0, 0, 6))
         layout = row(STRETCH, beside, spacing=4)
@@ -104,8 +107,17 @@ class MessageView(TurnView):
             flags = Qt.TextFlag.TextExpandTabs
             natural = self.box.fontMetrics().boundingRect(QRect(), flags, self.box.text).width()
             natural = max(natural, self._files.sizeHint().width())
+            if self._has_note and not self.note.isHidden():
+                natural = max(natural, _NOTE_WIDTH)
             width = min(width, natural + 2 * _PADDING + 8)
         self._bubble.setMaximumWidth(width)
+
+    def _place_note(self, note: QWidget) -> None:
+        self._inside.insertWidget(self._inside.indexOf(self._edit_bar), note)
+
+    def _write_note(self) -> None:
+        super()._write_note()
+        self._fit_width()
 
     def _start_edit(self) -> None:
         self._chats.edit_message(self.node, retyped(self._text))

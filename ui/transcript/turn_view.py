@@ -1,28 +1,30 @@
 """What a message and a reply have in common: commands, and a place among branches."""
 
-from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QFrame, QPushButton, QWidget
+from PySide6.QtWidgets import QApplication, QBoxLayout, QFrame, QPushButton, QWidget
 
 from app.chat.message import Message
 from app.chat.reply import Channel, Reply
 from app.chat.tree import Node
+from ui.branches.offers import STAR, Offers, picker_around, sibling_offers, turn_offers
 from ui.state.chats import Chats
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.transcript.commands import Command
 from ui.widgets import button, label, panel, row
 
-Offers = dict[Command, Callable[[], object]]
+if TYPE_CHECKING:
+    from ui.branches.note import Note
+
+__all__ = ["Offers", "TurnView", "branch_offers"]
 
 
-def branch_offers(node: Node, chats: Chats) -> Offers:
-    offers = Offers()
-    if node is not node.siblings[0]:
-        offers[Command.PREVIOUS_BRANCH] = lambda: chats.show_sibling(node, -1)
-    if node is not node.siblings[-1]:
-        offers[Command.NEXT_BRANCH] = lambda: chats.show_sibling(node, +1)
-    return offers
+def branch_offers(fork: Node, chats: Chats) -> Offers:
+    """For the menu. While the tree has the focus, it acts on the turn that is picked there."""
+    picker = picker_around(QApplication.focusWidget())
+    return sibling_offers(fork, chats) | (picker.menu_offers() if picker else {})
 
 
 class TurnView(QFrame):
@@ -43,11 +45,31 @@ class TurnView(QFrame):
             arrow.setAccessibleName(command.text)
             arrow.setToolTip(f"{command.text} ({command.shortcuts})")
         previous, following = self._arrows.values()
-        self._switcher: QWidget = panel(row(previous, self.position, following, spacing=0))
+        self._star = button(STAR, lambda: self.run(Command.STAR), "link")
+        self._star.setProperty("star", True)
+        self._star.setAccessibleName("Starred. Unstar")
+        self._star.setToolTip(f"Unstar ({Command.STAR.shortcuts})")
+        self._switcher = panel(row(self._star, previous, self.position, following, spacing=0))
+        self._has_note = False
 
     def offers(self) -> Offers:
         """The commands that apply right now."""
-        return branch_offers(self.node, self._chats)
+        offers = turn_offers(self.node, self._session, self) | {Command.NOTE: self._write_note}
+        if not self._is_at_fork:  # A chat without branches should not be asked to compare.
+            offers.pop(Command.COMPARE, None)
+        return offers | sibling_offers(self.node, self._chats)
+
+    @cached_property
+    def note(self) -> "Note":
+        """Made on first use, since few turns have one."""
+        from ui.branches.note import Note
+
+        note = Note(self._chats.branches)
+        note.box.submitted.connect(self.take_focus)
+        note.left.connect(self.refresh)
+        self._place_note(note)
+        self._has_note = True
+        return note
 
     @property
     def boxes(self) -> dict[Channel, TextBox]:
@@ -70,13 +92,36 @@ class TurnView(QFrame):
             action()
 
     def refresh(self) -> None:
-        offers, siblings = self.offers(), self.node.siblings
+        offers, siblings, mark = self.offers(), self.node.siblings, self.node.mark
         for command, widget in self._buttons:
             widget.setVisible(command in offers)
         for command, arrow in self._arrows.items():
             arrow.setEnabled(command in offers)
-        self._switcher.setVisible(len(siblings) > 1)
+        for part in (self.position, *self._arrows.values()):
+            part.setVisible(len(siblings) > 1)
+        self._star.setVisible(mark.starred)
+        self._switcher.setVisible(len(siblings) > 1 or mark.starred)
         self.position.setText(f"{siblings.index(self.node) + 1} / {len(siblings)}")
+        if mark.note or self._has_note:
+            self.note.show_note_of(self.node)
+            self.note.setVisible(bool(mark.note) or self.note.is_in_use)
+
+    @property
+    def _is_at_fork(self) -> bool:
+        return any(node and len(node.siblings) > 1 for node in (self.node, self.node.parent))
+
+    def _place_note(self, note: QWidget) -> None:
+        """Above the strip that has the switcher."""
+        layout, strip = self.layout(), self._switcher.parentWidget()
+        assert isinstance(layout, QBoxLayout)
+        assert strip is not None
+        note.setProperty("role", "ruled")
+        note.setContentsMargins(13, 6, 10, 4)
+        layout.insertWidget(layout.indexOf(strip), note)
+
+    def _write_note(self) -> None:
+        self.note.show_note_of(self.node)
+        self.note.start_writing()
 
     def _button(self, command: Command, role: str = "link", text: str = "") -> QPushButton:
         """A button that is there whenever its command is on offer."""

@@ -1,0 +1,128 @@
+import random
+
+import pytest
+
+from app.chat.message import Message
+from app.chat.reply import Stop
+from app.chat.tree import Mark
+from app.store import upkeep
+from tests.store.chats import chat, contents, files_holding, reply
+from tests.ui.branches.support import click, forked, is_stored, stocked, texts_in_view, tree_of
+
+
+def found(app, query):
+    return app.finish(app.session.storage.use(lambda store: store.search(query)))
+
+
+def test_a_branch_is_deleted_brought_back_and_at_last_erased(empty, home):
+    app, made = empty, forked()
+    made.path[0].children[0].mark = Mark(True, "Marimba")
+    current = stocked(app, made)
+    tree = tree_of(app)
+    click(app, tree, "Red.")
+    before = contents(current)
+    app.press("Delete")
+    assert app.window.strips.news.text == "Deleted. A branch of 3 turns, 1 with a star or a note."
+    assert (texts_in_view(app), app.reply.position.text()) == (["Pick one.", "Blue."], "1 / 2")
+    assert found(app, "xylophone") == found(app, "marimba") == []
+    assert is_stored(app)
+
+    app.click("Undo")
+    assert contents(current) == before
+    assert is_stored(app)
+    assert len(found(app, "marimba")) == 1
+
+    click(app, tree, "Red.")
+    app.click("Delete", within=app.window.inspector)
+    app.finish(app.session.storage.use(upkeep.back_up))
+    assert files_holding(home, "xylophone")
+    app.restart()
+    assert files_holding(home, "xylophone") == files_holding(home, "arimba") == []
+    assert (app.listed[1:], texts_in_view(app)) == (["Pick one."], ["Pick one.", "Blue."])
+
+
+def test_the_only_first_turn_is_not_a_branch(empty):
+    stocked(empty, chat("Hello", "Hi"))
+    click(empty, tree_of(empty), "Hello")
+    empty.press("Delete")
+    empty.menu("Delete this branch")
+    assert "cannot be done" in empty.problem
+    assert "Delete" not in empty.buttons()
+    assert texts_in_view(empty) == ["Hello", "Hi"]
+
+
+def test_a_streaming_branch_stops_and_a_message_that_waits_for_it_stays_typed(streaming):
+    app, node = streaming, streaming.reply.node
+    app.send("Hello!", wait=False)
+    app.menu("Delete this branch")
+    assert node.reply.ending.stop is Stop.USER
+    assert "its branch has been deleted" in app.problem
+    assert (app.composer.message.text, len(app.session.chats.current.path)) == ("Hello!", 1)
+    assert is_stored(app)
+    app.menu("Undo delete")
+    assert "Step two" in app.panes[0]
+    assert is_stored(app)
+    app.speed_up()
+    app.menu("Delete this branch")
+    app.press("Return")  # After a message that now has no reply.
+    assert (app.problem, app.reply.node.reply.ending.stop) == ("", Stop.END)
+
+
+def test_an_open_edit_and_a_reply_that_is_about_to_start(app):
+    app.send("Hello!")
+    app.type(app.answer, "Typed. ")
+    typed = app.panes
+    app.menu("Delete this branch")
+    app.menu("Undo delete")
+    assert (app.reply.editing, app.panes) == (True, typed)
+    app.menu("Cancel")
+
+    chats, first = app.session.chats, app.reply.node
+    app.send("Pick a colour.")
+    chats.retry(app.reply.node)
+    app.until(lambda: app.session.models.busy or app.session.tasks.idle)
+    chats.branches.delete(first)
+    app.settle()
+    app.finish(app.session.storage.use(lambda store: store.check()))
+    assert is_stored(app)
+
+
+def test_a_branch_that_is_being_scored(app):
+    app.send("Hello!", answer="I have n")
+    node, chats = app.reply.node, app.session.chats
+    app.menu("Tokens", wait=False)
+    app.until(lambda: app.session.tokens._scoring._running or app.session.tokens.idle)
+    chats.branches.delete(node)
+    app.until(lambda: app.session.tokens.idle)
+    app.menu("Undo delete")
+    app.until(lambda: app.session.tokens.idle)
+    assert node.reply.scores_over(0, len(node.reply.data))
+    assert is_stored(app)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_store_follows_any_deleting_and_undoing_also_through_a_restore(empty, home, seed):
+    app, rng, made = empty, random.Random(seed), chat("first", "reply")
+    for number in range(40):
+        parent = rng.choice([made.root, *made.root.descendants()])
+        asks = parent is made.root or not isinstance(parent.turn, Message)
+        parent.add(Message(f"m{number}") if asks else reply(f"r{number}"))
+    current = stocked(app, made)
+    shelf, branches = app.session.shelf, app.session.chats.branches
+    tree_of(app)
+    for step in range(40):
+        node = rng.choice(list(current.root.descendants()))
+        rng.choice([branches.delete, branches.delete, branches.visit, branches.toggle_star])(node)
+        if rng.random() < 0.4 and shelf.can_undelete:
+            shelf.undelete()
+        if step == 20:
+            app.finish(app.session.storage.use(upkeep.back_up))
+    assert is_stored(app)
+    shelf.restore()
+    app.settle()
+    assert is_stored(app)
+    while shelf.can_undelete:
+        shelf.undelete()
+    assert len(list(current.root.descendants())) == 42
+    app.restart()
+    assert list(map(contents, app.stored_chats())) == [contents(current)]

@@ -1,0 +1,131 @@
+"""Draws a line of the tree: its rails, a square for a message or a dot for a reply, and words."""
+
+from functools import partial
+
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QWidget
+
+from app.chat.message import Message
+from app.chat.outline import Line
+from app.chat.reply import Reply, Stop
+from app.chat.tree import Node
+from ui.branches.model import Index, TreeModel
+from ui.branches.offers import STAR
+from ui.theme import CUT_COLOUR, QUIET_COLOUR, colour, is_dark
+
+_SCISSORS = "✂\ufe0e", CUT_COLOUR
+_ENDINGS = {
+    Stop.BUDGET: _SCISSORS,
+    Stop.CONTEXT: _SCISSORS,
+    Stop.USER: ("■", QUIET_COLOUR),
+    Stop.ERROR: ("■", CUT_COLOUR),
+}
+# In heights of a line of text, so that the picture follows the zoom.
+_ROW, _LANE, _DOT, _GAP = 1.6, 0.9, 0.22, 0.35
+_NOTE_LENGTH = 120
+
+
+class LinePainter(QStyledItemDelegate):
+    def __init__(self, model: TreeModel, view: QWidget) -> None:
+        super().__init__(view)
+        self._model, self._view = model, view
+
+    @property
+    def _unit(self) -> int:
+        return self._view.fontMetrics().height()
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        has_note = bool(self._model.lines[index.row()].node.mark.note)
+        return QSize(0, round(self._unit * (_ROW + has_note)))
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        super().paint(painter, option, index)  # The background.
+        line, whole, unit = self._model.lines[index.row()], QRectF(option.rect), self._unit
+        dot = whole.topLeft() + QPointF((line.lane + 0.8) * _LANE, _ROW / 2) * unit
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._draw_rails(painter, line, dot, whole)
+        self._draw_dot(painter, line.node, dot)
+        words = QRectF(dot + QPointF(2 * _GAP, -_ROW / 2) * unit, QPointF(whole.right(), 0))
+        words.setHeight(_ROW * unit)
+        self._draw_words(painter, line.node, words.adjusted(0, 0, -_GAP * unit, 0))
+        painter.restore()
+
+    def _draw_rails(self, painter: QPainter, line: Line, dot: QPointF, whole: QRectF) -> None:
+        model, node, lane = self._model, line.node, self._unit * _LANE
+        strokes: list[tuple[bool, QPainterPath]] = []
+
+        def stroke(is_in_view: bool, x: float, top: float, bottom: float) -> QPainterPath:
+            strokes.append((is_in_view, path := QPainterPath(QPointF(x, top))))
+            path.lineTo(x, bottom)
+            return path
+
+        for left, fork in enumerate(reversed(line.rails), start=1):
+            if fork and fork.chosen:
+                leads_on = fork in model.in_view and model.rows[fork.chosen] > model.rows[node]
+                stroke(leads_on, dot.x() - left * lane, whole.top(), whole.bottom())
+        if line.turns_off:
+            corner = dot - QPointF(lane, 0)
+            bend = stroke(node in model.in_view, corner.x(), whole.top(), dot.y() - lane / 2)
+            bend.quadTo(corner, corner + QPointF(lane / 2, 0))
+            bend.lineTo(dot)
+        elif model.rows[node]:
+            stroke(node in model.in_view, dot.x(), whole.top(), dot.y())
+        if node.children:
+            stroke(node in model.in_view, dot.x(), dot.y(), whole.bottom())
+        for is_in_view, path in sorted(strokes, key=lambda each: each[0]):
+            pen = QPen(_ink("accent" if is_in_view else "edge"), 2 if is_in_view else 1.2)
+            pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+            painter.strokePath(path, pen)
+
+    def _draw_dot(self, painter: QPainter, node: Node, centre: QPointF) -> None:
+        is_in_view, radius = node in self._model.in_view, self._unit * _DOT
+        painter.setPen(QPen(_ink("accent" if is_in_view else "faint"), 1.4))
+        painter.setBrush(_ink("accent" if is_in_view else "side"))
+        corner = QPointF(radius, radius)
+        rounding = radius / 4 if isinstance(node.turn, Message) else radius
+        painter.drawRoundedRect(QRectF(centre - corner, centre + corner), rounding, rounding)
+
+    def _draw_words(self, painter: QPainter, node: Node, room: QRectF) -> None:
+        write, gap = partial(self._write, painter), self._unit * _GAP
+        if note := " ".join(node.mark.note[:_NOTE_LENGTH].split()):
+            write(room.translated(0, self._unit), note, _ink("warning"), is_italic=True)
+        ending = node.turn.ending if isinstance(node.turn, Reply) else None
+        signs = [(STAR, CUT_COLOUR)] * node.mark.starred
+        if ending and ending.stop in _ENDINGS:
+            signs.append(_ENDINGS[ending.stop])
+        for sign, ink in signs:
+            room.setRight(room.right() - write(room, sign, ink, Qt.AlignmentFlag.AlignRight) - gap)
+        if len(node.siblings) > 1:
+            number = str(node.siblings.index(node) + 1)
+            room.setLeft(room.left() + write(room, number, _ink("muted"), is_bold=True) + gap)
+        shared, own = self._model.caption(node)
+        room.setLeft(room.left() + write(room, shared, _ink("faint")))
+        ink = _ink("text" if node in self._model.in_view else "soft")
+        write(room, own, ink, is_bold=isinstance(node.turn, Message))
+
+    def _write(
+        self,
+        painter: QPainter,
+        room: QRectF,
+        text: str,
+        ink: QColor,
+        side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
+        is_bold: bool = False,
+        is_italic: bool = False,
+    ) -> float:
+        """Returns the width that it took."""
+        font = QFont(self._view.font())
+        font.setWeight(QFont.Weight.DemiBold if is_bold else QFont.Weight.Normal)
+        font.setItalic(is_italic)
+        metrics = QFontMetricsF(font)
+        text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room.width())
+        painter.setFont(font)
+        painter.setPen(ink)
+        painter.drawText(room, side | Qt.AlignmentFlag.AlignVCenter, text)
+        return metrics.horizontalAdvance(text)
+
+
+def _ink(name: str) -> QColor:
+    return colour(name, is_dark())
