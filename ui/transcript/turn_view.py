@@ -49,7 +49,10 @@ class TurnView(QFrame):
         self._star.setProperty("star", True)
         self._star.setAccessibleName("Starred. Unstar")
         self._star.setToolTip(f"Unstar ({Command.STAR.shortcuts})")
-        self._switcher = panel(row(self._star, previous, self.position, following, spacing=0))
+        switcher = row(self._star, previous, self.position, following, spacing=0)
+        # In a crowded footer the links can give up some padding, but the number has none.
+        switcher.setSizeConstraint(QBoxLayout.SizeConstraint.SetMinimumSize)
+        self._switcher = panel(switcher)
         self._has_note = False
 
     def offers(self) -> Offers:
