@@ -30,7 +30,7 @@ def examine(options: argparse.Namespace) -> int:
 
     from app.engine import devices, native
 
-    build = "CUDA" if devices.has_cuda() else "CPU"
+    build = "CUDA" if devices.has_cuda() or native.CUDA_OBSTACLE else "CPU"
     _line("Engine", f"llama-cpp-python {native.VERSION}, {build} build")
     features = regex.findall(r"(\w+) = 1\b", native.llama.llama_print_system_info().decode())
     _line("Features", " ".join(features))

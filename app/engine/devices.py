@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import psutil
 import regex
 
-from app.engine import nvidia
+from app.engine import advice, nvidia
 from app.engine.interface import Placement
-from app.engine.native import START_LOG, ggml
+from app.engine.native import CUDA_OBSTACLE, START_LOG, ggml
 from app.errors import UserError
 from app.settings import Settings
 
@@ -83,7 +83,9 @@ def read_placement(load_log: str, layers: int) -> Placement:
 
 
 def why_no_gpu() -> str:
-    """Why the engine does not see this machine's NVIDIA GPU. Empty if there is none."""
+    """Why the engine does not see this machine's NVIDIA GPU. Empty if none is expected."""
+    if CUDA_OBSTACLE:
+        return CUDA_OBSTACLE
     driver = nvidia.find_driver()
     if driver is None:
         missing = "An NVIDIA card is present, but its driver is not installed or not running."
@@ -91,7 +93,7 @@ def why_no_gpu() -> str:
     if not has_cuda():
         return (
             f"The engine was built without CUDA, so it cannot use the {driver.gpus[0]}. "
-            "To install one with CUDA, run: python start.py --setup"
+            + advice.to_get_cuda()
         )
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return f"CUDA_VISIBLE_DEVICES is {visible!r}, which leaves CUDA no GPU that it can use."

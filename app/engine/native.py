@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import regex
 
-from app.engine import nvidia
+from app.engine import advice, cuda_pack, nvidia
 from app.errors import UserError
 
 nvidia.preload_runtime()
@@ -26,7 +27,7 @@ except (ImportError, OSError, RuntimeError, AttributeError) as error:
     raise UserError(
         f"The llama.cpp engine could not be loaded: {' '.join(str(error).split())}. "
         + ("It needs the NVIDIA driver. " if _needs_driver else "")
-        + "To install one that suits this machine, run: python start.py --setup"
+        + advice.to_repair()
     ) from error
 
 VERSION = llama_cpp.__version__
@@ -82,13 +83,34 @@ def ggml(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)((name, library))
 
 
+def _has_back_end() -> bool:
+    return bool(ggml("ggml_backend_reg_count", ctypes.c_size_t)())
+
+
+def _load_back_ends(folder: Path) -> None:
+    """Of the CPU's variants, ggml takes the best that this processor runs."""
+    ggml("ggml_backend_load_all_from_path", None, ctypes.c_char_p)(os.fsencode(folder))
+
+
+def _load_cuda_pack(folder: Path) -> str:
+    """Returns what keeps the CUDA edition from the GPU. Any other engine has no such folder."""
+    if (needs := cuda_pack.Needs.read(folder)) is None:
+        return ""
+    if not (obstacle := cuda_pack.prepare(folder, needs, nvidia.find_driver())):
+        _load_back_ends(folder)
+    return obstacle
+
+
 _log_callback = llama.llama_log_callback(_on_log)
 llama.llama_log_set(_log_callback, None)
+CUDA_OBSTACLE = ""
 with listen() as START_LOG:
     # With no back end built in, llama.cpp would look for one in the current directory.
-    if not ggml("ggml_backend_reg_count", ctypes.c_size_t)():
-        _load_from = ggml("ggml_backend_load_all_from_path", None, ctypes.c_char_p)
-        _load_from(os.fsencode(llama._base_path))
-    if not ggml("ggml_backend_reg_count", ctypes.c_size_t)():
-        raise UserError(f"The llama.cpp engine has no back end in {llama._base_path}.")
+    if not _has_back_end():
+        CUDA_OBSTACLE = _load_cuda_pack(llama._base_path / cuda_pack.FOLDER_NAME)
+        _load_back_ends(llama._base_path)
+    if not _has_back_end():
+        raise UserError(
+            f"The llama.cpp engine has no back end in {llama._base_path}. {advice.to_repair()}"
+        )
     llama.llama_backend_init()

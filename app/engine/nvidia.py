@@ -16,7 +16,7 @@ _NVIDIA_VENDOR = "10de"
 _DISPLAY_CLASS = "0x03"
 _NVML_TEXT_SIZE = 96
 # Each library needs only those before it.
-_RUNTIME_LIBRARIES = ("cudart", "cublasLt", "cublas")
+RUNTIME_LIBRARIES = ("cudart", "cublasLt", "cublas")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def preload_runtime() -> None:
     """
     # The import path also covers `pip install --user` and environments that borrow packages.
     folders = [Path(entry) for entry in sys.path if entry.endswith("-packages")]
-    for name, folder in product(_RUNTIME_LIBRARIES, folders):
+    for name, folder in product(RUNTIME_LIBRARIES, folders):
         for library in runtime_files(name, folder):
             # Once loaded, a library satisfies any later request for its name.
             with contextlib.suppress(OSError):

@@ -9,6 +9,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache
 from threading import Lock
 
+from app.engine import advice
 from app.errors import UserError
 
 _one_at_a_time = Lock()
@@ -27,8 +28,7 @@ def _gpu_sizes_apart() -> list[int]:
             return child.submit(_gpu_sizes).result()
     except BrokenExecutor:
         raise UserError(
-            "The llama.cpp engine crashes when it starts. "
-            "To install one that suits this machine, run: python start.py --setup"
+            f"The llama.cpp engine crashes when it starts. {advice.to_repair()}"
         ) from None
 
 

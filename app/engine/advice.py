@@ -1,0 +1,19 @@
+"""How to get another engine, which differs between a checkout and the installed app."""
+
+import sys
+
+
+def to_repair() -> str:
+    if _installed():
+        return "To repair it, install Midthought again."
+    return "To install one that suits this machine, run: python start.py --setup"
+
+
+def to_get_cuda() -> str:
+    if _installed():
+        return "Install the CUDA edition of Midthought over this one. Chats and models are kept."
+    return "To install one with CUDA, run: python start.py --setup"
+
+
+def _installed() -> bool:
+    return bool(getattr(sys, "frozen", False))

@@ -1,0 +1,65 @@
+import os
+import sys
+
+import pytest
+
+from app.engine import advice, cuda_pack, devices, nvidia
+from app.engine.cuda_pack import Needs
+from app.engine.nvidia import Driver
+
+NEEDS = Needs(13, 580, ["7.5", "8.6"])
+CARDS = {"GTX 1080": (6, 1), "RTX 3060": (8, 6)}
+
+
+def driver(*cards, version="580.65", cuda=(13, 0)):
+    return Driver(version, cuda, cards, tuple(CARDS[card] for card in cards))
+
+
+@pytest.fixture(autouse=True)
+def environment(monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+
+
+def test_needs_are_read_back(tmp_path):
+    assert Needs.read(tmp_path / "absent") is None
+    NEEDS.write(tmp_path)
+    assert Needs.read(tmp_path) == NEEDS
+
+
+@pytest.mark.parametrize(
+    ("found", "reason"),
+    [
+        (None, "No NVIDIA driver is running. The CUDA edition needs NVIDIA's driver 580 or newer"),
+        (driver("RTX 3060", version="575.1", cuda=(12, 9)), "580 or newer, and 575.1 is installed"),
+        (driver("GTX 1080"), "GTX 1080 has compute capability 6.1"),
+        (driver("GTX 1080", version="470.1", cuda=(11, 4)), "supports 7.5, 8.6"),
+        (driver("RTX 3060"), "The CUDA back end could not be loaded"),
+        (driver("RTX 3060", version="610.1", cuda=(14, 0)), "could not be loaded"),
+    ],
+)
+def test_the_first_obstacle_is_named(tmp_path, found, reason):
+    assert reason in cuda_pack.prepare(tmp_path, NEEDS, found)
+    assert "CUDA_VISIBLE_DEVICES" not in os.environ
+
+
+@pytest.mark.parametrize(("chosen", "visible"), [(None, "1"), ("0", "0")])
+def test_a_card_without_kernels_is_hidden_unless_the_user_chose(tmp_path, chosen, visible):
+    if chosen:
+        os.environ["CUDA_VISIBLE_DEVICES"] = chosen
+    cuda_pack.prepare(tmp_path, NEEDS, driver("GTX 1080", "RTX 3060"))
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == visible
+
+
+def test_the_obstacle_reaches_the_placement(monkeypatch):
+    monkeypatch.setattr(devices, "CUDA_OBSTACLE", NEEDS.obstacle(None))
+    assert "driver 580" in devices.read_placement("", 5).why_no_gpu
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_only_a_checkout_is_sent_to_start_py(monkeypatch, installed):
+    monkeypatch.setattr(sys, "frozen", installed, raising=False)
+    monkeypatch.setattr(nvidia, "find_driver", lambda: driver("RTX 3060"))
+    monkeypatch.setattr(devices, "has_cuda", lambda: False)
+    for message in (devices.why_no_gpu(), advice.to_repair()):
+        assert ("start.py" in message) != installed
