@@ -1,10 +1,10 @@
 """Times an experiment beside llama-server, and the table of an experiment with 10,000 replies.
 
-    python benchmarks/sweep.py [MODEL.gguf]... [--server PATH] [--server-seeds N] [--only WHAT]
+    python benchmarks/sweep.py [MODEL.gguf]... [--server PATH] [--threads N] [--only WHAT]
 
 The experiment has 4 arms of 16 seeds, a prompt of 500 tokens and replies of 64. llama-server gets
-the same prompts, as tokens, one request after another. By default it gets only 4 seeds of each arm,
-and each of the other 12 counts as its fastest repeat. --server-seeds 16 sends them all.
+the same prompts, as tokens, one request after another.
+On a busy machine give --threads 1: threads that wait for each other slow both sides to a crawl.
 """
 
 import argparse
@@ -40,7 +40,7 @@ SEEDS, PROMPT, REPLY, ROWS = 16, 500, 64, 10_000
 OPENINGS = ("First, the user", "Wait, that is", "I pick red or")
 
 
-def time_sweep(work, server, server_seeds):
+def time_sweep(work, server):
     settings = Settings(threads=work.threads, context=work.context, seed=1, max_tokens=REPLY)
     loaded = work.endless(model.load(model.open_file(work.path), settings, id, Event()))
     with closing(loaded.engine):
@@ -56,8 +56,7 @@ def time_sweep(work, server, server_seeds):
         ours = time.perf_counter() - started
         assert tokens == design.size * REPLY, "a reply ended early"
         prompts = [runner.generation(Trial(0, arm, 0)).prompt for arm in range(len(design.arms))]
-    arms = baselines.time_in_sequence(work, server, prompts, range(1, server_seeds + 1), REPLY)
-    theirs = sum(sum(times) + (SEEDS - len(times)) * min(times[1:]) for times in arms)
+    theirs = baselines.time_in_sequence(work, server, prompts, range(1, SEEDS + 1), REPLY)
     cells = work.path.stem, len(prompts[0]), f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x"
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -126,9 +125,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--server", type=Path, help="llama-server; by default it is built, once")
-    parser.add_argument(
-        "--server-seeds", type=int, default=4, choices=range(2, SEEDS + 1), metavar="N"
-    )
     parser.add_argument("--only", choices=("sweep", "table"))
     parser.add_argument("--threads", type=int, default=devices.thread_count())
     options = parser.parse_args()
@@ -142,7 +138,7 @@ def main():
         print("| Model | Prompt | Midthought (s) | llama-server (s) | Faster by |")
         print("| --- | ---: | ---: | ---: | ---: |")
         for path in models:
-            time_sweep(Work(path, options.threads, REPLY), server, options.server_seeds)
+            time_sweep(Work(path, options.threads, REPLY), server)
     if options.only != "sweep":
         in_window()
 

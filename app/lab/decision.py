@@ -5,7 +5,7 @@ import regex
 from app.chat.notices import Notice
 from app.chat.reply import Channel, Reply
 from app.lab.experiment import CONTROL, Start
-from app.lab.outcomes import Outcome, label_of
+from app.lab.outcomes import Apart, Outcome, label_of
 from app.lab.tally import ArmTally, Tally
 
 SETTLED = 0.9
@@ -46,14 +46,21 @@ def conclusion(tally: Tally) -> Notice:
     decided = decision(tally)
     if decided is None:
         detail = f"No outcome has {SETTLED:.0%} of the replies after the last sentence."
-        return Notice("Not decided in the reasoning.", detail)
+        return Notice("Not decided in the reasoning.", detail + _unknown(tally.arms[-1]))
     number, outcome = decided
     stays = f"“{label_of(outcome):.60}” has at least {SETTLED:.0%} of the replies"
     if number == 0:
         return Notice("Decided before the reasoning.", f"{stays} at every point.")
-    before = _share(tally.arms[number - 1], outcome)
-    detail = f"From there on {stays}. Just before, it has {before:.0%}."
-    return Notice(f"Decided by sentence {number}.", detail)
+    before = tally.arms[number - 1]
+    detail = f"From there on {stays}. Just before, it has {_share(before, outcome):.0%}."
+    headline = f"Decided by sentence {number}{' at the latest' * bool(_unknown(before))}."
+    return Notice(headline, detail + _unknown(before))
+
+
+def _unknown(arm: ArmTally) -> str:
+    """Early cuts need the most tokens, so a small budget would make a decision look late."""
+    share = sum(_share(arm, kind) for kind in (Apart.CUT_OFF, Apart.FAILED))
+    return f" {share:.0%} of the replies there were cut off or failed." * bool(share)
 
 
 def _share(arm: ArmTally, outcome: Outcome) -> float:

@@ -60,10 +60,10 @@ def time_server(work, program):
 
 
 def time_in_sequence(work, program, prompts, seeds, length):
-    """The seconds of each request, by prompt. The server keeps what each shares with the last."""
+    """One request after another. The server keeps the prefix that each shares with the last."""
     with _server(work, program) as complete:
         complete(work.tokens(16), 2)
-        return [[_timed(complete, p, length, seed=seed) for seed in seeds] for p in prompts]
+        return sum(_timed(complete, p, length, seed=seed) for p in prompts for seed in seeds)
 
 
 def time_llama(work):

@@ -58,6 +58,18 @@ def test_the_answer_is_decided_by_the_sentence_that_chooses(wide):
     assert conclusion(tally).headline == "Decided by sentence 2."
 
 
+def test_a_budget_that_cuts_off_the_early_points_does_not_pass_for_a_decision(wide):
+    trace = generate(wide, PICK)
+    tally = tally_of(wide, Design(UNFILTERED, 4, cuts_of(trace), trace=trace))
+    budget = min(tally.arms[1].tokens) - 1
+    design = Design(replace(UNFILTERED, max_tokens=budget), 4, cuts_of(trace), trace=trace)
+    headline, detail = conclusion(tally_of(wide, design))
+    assert (headline, "100% of the replies there were cut off" in detail) == (
+        "Decided by sentence 2 at the latest.",
+        True,
+    )
+
+
 def test_stop_keeps_no_interrupted_reply_and_resuming_fills_in_the_same_seeds(wide):
     design = Design(replace(UNFILTERED, seed=None), 20, starts_of([PURPLE]))
     experiment, stop = prepare(wide, design, history(PICK)), Event()

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from PySide6.QtCore import QObject, Signal
 
@@ -46,6 +47,8 @@ class Experiments(QObject):
         self.bench = Bench(session.models, session.replies, session.storage, session.tasks)
         self.current: Findings | None = None
         self._labels: dict[int, Label] = {}
+        self._made: WeakSet[Findings] = WeakSet()
+        """One that has left the view may still be counting."""
         self._beginning: Design | None = None
         self._shelf.shown.connect(self.leave)
         self._shelf.deleted.connect(self._abandon)
@@ -164,7 +167,7 @@ class Experiments(QObject):
 
     def close(self) -> None:
         self.cancel_beginning()
-        for findings in self._open:
+        for findings in self._made:
             findings.close()
         self.bench.stop(*self._open)
 
@@ -183,7 +186,8 @@ class Experiments(QObject):
     ) -> Findings:
         from ui.state.experiments.findings import Findings
 
-        return Findings(label, experiment, results, self._tasks)
+        self._made.add(findings := Findings(label, experiment, results, self._tasks))
+        return findings
 
     @property
     def _open(self) -> Iterable[Findings]:
