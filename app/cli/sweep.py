@@ -13,7 +13,7 @@ from app.cli.terminal import inert, note, show_progress
 from app.errors import UserError
 from app.lab import export
 from app.lab.experiment import VARIABLES, Design, Result, replies, starts_of, varied
-from app.lab.outcomes import Extractor, Verdict, label_of
+from app.lab.outcomes import Extractor, Verdict, label_of, one_line
 from app.lab.prompts import read_prompts
 from app.lab.running import Finished, Runner, prepare
 from app.lab.tally import DENOMINATOR, Tally
@@ -98,10 +98,10 @@ def _lines(
 def _report(design: Design, tally: Tally) -> Iterator[str]:
     yield f"{design.arithmetic}, with {design.conditions}."
     yield f"{DENOMINATOR}\nIn brackets are 95% intervals, and points are against the control."
-    labels = {outcome: label_of(outcome)[:_LABEL_WIDTH] for outcome in tally.outcomes}
+    labels = {outcome: label_of(outcome, _LABEL_WIDTH) for outcome in tally.outcomes}
     width = max(map(len, labels.values()), default=0)
     for arm in tally.arms:
-        yield f"\n{' '.join(arm.arm.name.split())}"
+        yield f"\n{one_line(arm.arm.name)}"
         yield from (f"  {text}" for text in (arm.figures, *arm.cautions))
         for share in arm.shares:
             cells = f"{labels[share.outcome]:<{width}} {share.hits:>6,}  {share.text:<22}"

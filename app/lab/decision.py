@@ -48,7 +48,7 @@ def conclusion(tally: Tally) -> Notice:
         detail = f"No outcome has {SETTLED:.0%} of the replies after the last sentence."
         return Notice("Not decided in the reasoning.", detail + _unknown(tally.arms[-1]))
     number, outcome = decided
-    stays = f"“{label_of(outcome):.60}” has at least {SETTLED:.0%} of the replies"
+    stays = f"“{label_of(outcome, 40)}” has at least {SETTLED:.0%} of the replies"
     if number == 0:
         return Notice("Decided before the reasoning.", f"{stays} at every point.")
     before = tally.arms[number - 1]

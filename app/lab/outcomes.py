@@ -11,6 +11,7 @@ from app.errors import UserError
 from app.lab.experiment import Result
 
 MAX_PATTERN = 2_000
+_LONG_LINE = 240
 _SECONDS = 1.0
 _MAX_REPEATS = 100_000
 """Compiling writes out each counted repeat, and has no time limit."""
@@ -36,8 +37,15 @@ class Verdict(NamedTuple):
     """Whether the prefill holds some of the outcome, which is then not the model's choice."""
 
 
-def label_of(outcome: Outcome) -> str:
-    return f"({outcome.value})" if isinstance(outcome, Apart) else " ".join(outcome.split())
+def label_of(outcome: Outcome, limit: int = _LONG_LINE) -> str:
+    return f"({outcome.value})" if isinstance(outcome, Apart) else one_line(outcome, limit)
+
+
+def one_line(text: str, limit: int = _LONG_LINE) -> str:
+    """It keeps both ends, since prefills and answers tend to differ in how they end."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
+    return " ".join(text.split())
 
 
 class Extractor:

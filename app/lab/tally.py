@@ -9,9 +9,7 @@ from app.lab.experiment import CONTROL, Arm, Design, Result, replies
 from app.lab.intervals import Estimate, newcombe, wilson
 from app.lab.outcomes import Apart, Outcome, Verdict, label_of
 
-DENOMINATOR = (
-    "Shares are of all of an arm's replies, also those cut off, failed or without a match."
-)
+DENOMINATOR = "Shares are of all replies of an arm, even cut off or failed."
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class ArmTally:
 
     @property
     def summary(self) -> str:
-        shares = (f"{label_of(s.outcome):.40} {s.text}" for s in self.shares if s.hits)
+        shares = (f"{label_of(s.outcome, 40)} {s.text}" for s in self.shares if s.hits)
         return f"{self.arm.name.capitalize()}: {' · '.join(shares) or self.figures}"
 
     @property

@@ -7,9 +7,9 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPointF, QRect, QRec
 from PySide6.QtGui import QPainter, QPen
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem
 
-from app.lab.outcomes import label_of
+from app.lab.outcomes import label_of, one_line
 from app.lab.tally import ArmTally, Share, Tally
-from ui.experiments.ink import RIGHT, ink, ink_of, one_line, write
+from ui.experiments.ink import RIGHT, ink, ink_of, write
 from ui.sidebar.listing import Index
 from ui.state.experiments.findings import Findings, Focus
 from ui.widgets import tooltip
@@ -35,7 +35,7 @@ class Line(NamedTuple):
         if share := self.share:
             gap = share.difference_text and f", {share.difference_text} against the control"
             hits = f"{share.hits:,} of {self.arm.total:,}"
-            return f"{one_line(label_of(share.outcome))}: {hits}, {share.text}{gap}"
+            return f"{label_of(share.outcome)}: {hits}, {share.text}{gap}"
         return self.caution or f"{one_line(self.arm.arm.name)}: {self.arm.figures}"
 
 
@@ -88,6 +88,10 @@ class BarChart(QListView):
     @property
     def lines(self) -> list[Line]:
         return self._model.lines
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"{label_of(outcome)}  " for outcome in self._findings.tally.outcomes]
 
     def _show_tally(self) -> None:
         lines = list(_lines(self._findings.tally))
@@ -145,7 +149,7 @@ class _LinePainter(QStyledItemDelegate):
     def _paint_share(self, painter: QPainter, place: QRect, share: Share) -> None:
         width_of = self._chart.fontMetrics().horizontalAdvance
         name, bar, figure, gap = (QRect(place) for _ in range(4))
-        name.setWidth(place.width() // 5)
+        name.setWidth(min(place.width() // 4, max(map(width_of, self._chart.labels))))
         gap.setLeft(place.right() - width_of("−100 points (−100 to −100)") - _PADDING)
         figure.setCoords(
             gap.left() - width_of("100% (100 to 100)"), place.top(), gap.left(), place.bottom()
@@ -153,7 +157,7 @@ class _LinePainter(QStyledItemDelegate):
         bar.setCoords(
             name.right() + _PADDING, place.top() + 4, figure.left() - _PADDING, place.bottom() - 4
         )
-        write(painter, name, one_line(label_of(share.outcome)), ink("text"))
+        write(painter, name, label_of(share.outcome), ink("text"))
         write(painter, figure, share.text, ink("soft"))
         pen = ink("text" if share.differs else "muted")
         write(painter, gap, share.difference_text, pen, RIGHT, strong=share.differs)

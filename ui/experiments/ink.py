@@ -14,7 +14,6 @@ LEFT, RIGHT, CENTRE = (
         Qt.AlignmentFlag.AlignHCenter,
     )
 )
-_END = 120
 _SERIES = ("accent", "code_type", "code_keyword", "good", "code_number", "soft")
 
 
@@ -47,10 +46,3 @@ def write(
     text = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, int(place.width()))
     painter.drawText(QRectF(place), alignment, text)
     return metrics.horizontalAdvance(text)
-
-
-def one_line(text: str) -> str:
-    """It keeps both ends, since prefills tend to differ in how they end."""
-    if len(text) > 2 * _END:
-        text = f"{text[:_END]}…{text[-_END:]}"
-    return " ".join(text.split())

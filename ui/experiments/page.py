@@ -26,7 +26,7 @@ from ui.widgets import (
     set_role,
 )
 
-_BARS = "Whiskers and brackets are 95% intervals. Points are against the control."
+_BARS = "Intervals are 95%. Points are against the control."
 _BANDS = "Bands are 95% intervals."
 
 
@@ -75,7 +75,7 @@ class ExperimentPage(QWidget):
         halves.addWidget(panel(above := column(self.chart, key, spacing=4)))
         halves.addWidget(panel(column(tools, self.table, spacing=2)))
         above.setStretch(0, 1)
-        halves.setSizes([3_000, 2_000])
+        halves.setSizes([2_000, 1_000])
         layout = column(
             column(heading, row(self._about, self._bar, self.status), spacing=2),
             row(label("OUTCOME", "heading"), self.pattern),

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent,
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from app.lab.outcomes import label_of
-from ui.experiments.ink import CENTRE, RIGHT, ink, ink_of, one_line, write
+from ui.experiments.ink import CENTRE, RIGHT, ink, ink_of, write
 from ui.state.experiments.findings import Findings, Focus
 from ui.theme import wash
 
@@ -125,5 +125,5 @@ class Plot(QWidget):
             painter.drawEllipse(centre, 3.5, 3.5)
         painter.setPen(QPen(colour, 2))
         painter.drawPolyline(QPolygonF(line))
-        name = one_line(label_of(tally.outcomes[rank]))
+        name = label_of(tally.outcomes[rank])
         write(painter, key.adjusted(_GAP + 4, 0, 0, 0), name, ink("text"))

@@ -4,8 +4,8 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from app.lab.outcomes import Apart, label_of
-from ui.experiments.ink import LEFT, RIGHT, ink, one_line
+from app.lab.outcomes import Apart, label_of, one_line
+from ui.experiments.ink import LEFT, RIGHT, ink
 from ui.sidebar.listing import Index
 from ui.state.experiments.findings import Findings
 from ui.widgets import tooltip
