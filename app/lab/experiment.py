@@ -202,4 +202,5 @@ def _in_words(settings: Mapping[str, int | float]) -> str:
 def _name(prefill: Prefill) -> str:
     parts = {"reasoning": prefill.reasoning, "answer": prefill.answer, "raw": prefill.raw}
     given = (f"{part}: {text or '(empty)'}" for part, text in parts.items() if text is not None)
-    return printable(" | ".join(given))
+    thinks_first = prefill.think_first and bool(prefill.answer)
+    return printable(" | ".join(given)) + " (think first)" * thinks_first

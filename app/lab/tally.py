@@ -58,10 +58,9 @@ class ArmTally:
         if not self.tokens:
             return "no replies yet"
         least, most, mean = min(self.tokens), max(self.tokens), sum(self.tokens) / self.total
-        varied = f"{mean:,.0f} tokens on average ({least:,} to {most:,})"
-        return (
-            f"{replies(self.total)} · {varied if least < most else count(most, 'token') + ' each'}"
-        )
+        if least == most:
+            return f"{replies(self.total)} · {count(most, 'token')} each"
+        return f"{replies(self.total)} · {mean:,.0f} tokens on average ({least:,} to {most:,})"
 
     @property
     def summary(self) -> str:
@@ -72,7 +71,7 @@ class ArmTally:
     def cautions(self) -> list[str]:
         greedy = "Sampling is greedy, so the seeds repeat one reply and there are no intervals."
         spelled = (
-            f"The prefill itself spells some or all of the outcome in {replies(self.spelled)}."
+            f"The prefill itself spells the outcome, or its start, in {replies(self.spelled)}."
         )
         return [greedy] * self.arm.is_greedy + [spelled] * bool(self.spelled)
 

@@ -1,6 +1,8 @@
 import csv
 import json
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -17,6 +19,7 @@ from app.store.database import FILE
 from tests.store.chats import files_holding
 from tests.support import GREETING, HELLO, PICK
 from ui.experiments.setup import SetupDialog
+from ui.transcript.commands import Command
 
 PURPLE = "The user wants a colour. I choose purple"
 COLOUR = r"pick is (\w+)"
@@ -247,3 +250,22 @@ def test_a_garbled_reply_is_named_and_run_again_after_restore(think, home):
     assert at_rest(think).status.text() == "Stopped · 15 of 16"
     think.click("Resume")
     assert at_rest(think).findings.is_complete
+
+
+def test_a_model_without_reasoning_gets_one_field_and_no_plot(empty, smollm2_path):
+    empty.open(smollm2_path)
+    empty.set(max_tokens=2)
+    empty.send("Is water wet?")
+    assert Command.DECIDED not in empty.reply.offers()
+    dialog = set_up(empty, "Experiment from here…", reasoning="", count=1)
+    [fields] = dialog.prefills.rows
+    assert (fields.reasoning.isVisible(), dialog.total.full_text[:5]) == (False, "1 arm")
+    empty.type(fields.answer, "No,")
+    assert run(empty, dialog).findings.results[1].answer.startswith("No,")
+
+
+def test_the_first_paint_waits_for_nothing_of_experiments():
+    script = "import sys, ui.window; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "ui.sidebar.listing" in modules
+    assert [name for name in modules if "experiment" in name] == []
