@@ -13,5 +13,13 @@ class NoModelError(UserError):
     """Choosing a model is the way out."""
 
 
+class ServerError(UserError):
+    """The server, or the way to it, is at fault."""
+
+
+class UnknownModelError(UserError):
+    """The engine does not know this kind of model. A server built otherwise may."""
+
+
 class StoppedError(Exception):
     """The user pressed Stop."""

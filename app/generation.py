@@ -127,6 +127,7 @@ class Generation:
             options.alternatives,
             options.folder,
             reply.picked_token,
+            self._settings.max_tokens - self._generated,
         )
 
     def _generate(

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from app.formats.dialect import Dialect
     from app.formats.tokenizer import Tokenizer
     from app.generation import Generation, Options
+    from app.remote.address import Address
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,11 @@ class Model:
     recommended: Mapping[str, Any]
     tokenizer: Tokenizer
     engine: Engine
+
+    @property
+    def is_remote(self) -> bool:
+        """If so, even counting a text's tokens sends that text away."""
+        return bool(self.engine.placement.server)
 
     def dialect(self, settings: Settings) -> Dialect:
         from app.formats.dialect import Dialect
@@ -69,6 +75,15 @@ def open_file(path: Path) -> ModelFile:
     from app.engine.model_file import open_model_file
 
     return open_model_file(path)
+
+
+def connect(address: Address, stop: Event) -> Model:
+    from app.formats.sandbox import sandbox
+
+    sandbox.start()
+    from app.remote import connecting
+
+    return connecting.connect(address, stop)
 
 
 def load(

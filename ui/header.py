@@ -22,6 +22,7 @@ from ui.widgets import (
     row,
     set_progress,
     set_role,
+    tooltip,
 )
 
 if TYPE_CHECKING:
@@ -91,7 +92,10 @@ class Header(QFrame):
 
     def _show_name(self) -> None:
         file, model = self._models.file, self._models.model
-        name = file.name if file else "Choose a model"
+        server = self._models.server
+        name = file.name if file else "Server" if server else "Choose a model"
+        if server and model and model.is_remote:
+            name = model.name
         if file and model and file.quantisation.lower() not in name.lower():
             name += f"  {file.quantisation}"
         room = round((220 if self._room >= _ROOMY else 100) * self._preferences.profile.zoom)
@@ -106,8 +110,15 @@ class Header(QFrame):
         self._show_progress()
 
     def _show_device(self) -> None:
-        model = self._models.model
-        if model:
+        model, server = self._models.model, self._models.server
+        if server:
+            room = round((260 if self._room >= _ROOMY else 150) * self._preferences.profile.zoom)
+            text, end = f"↗ Sent to {server.host}", Qt.TextElideMode.ElideRight
+            self.device.setText(self.device.fontMetrics().elidedText(text, end, room))
+            how = "encrypted" if server.scheme == "https" else "not encrypted"
+            self.device.setToolTip(tooltip(f"What you send goes to {server}, {how}."))
+            set_role(self.device, "leaving")
+        elif model:
             placement = model.engine.placement
             summary = placement.summary if self._room >= _WIDE else placement.brief
             self.device.setText(f"● {summary if self._room >= _ROOMY else summary.split()[0]}")
@@ -157,7 +168,9 @@ class Header(QFrame):
     def _show_progress(self) -> None:
         progress = self._models.progress
         self.progress.setVisible(progress is not None)
-        self.device.setVisible(progress is None and self._models.file is not None)
+        self.device.setVisible(
+            self._models.server is not None or (progress is None and self._models.file is not None)
+        )
         self._task.setVisible(self._room >= _ROOMY)
         self._show_context()
         if progress:

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QMenu
 import resources
 from app.exchange.writing import Format
 from app.models.names import display_name
-from app.store.profile import Colouring, path_of
+from app.store.profile import Colouring, source_of
 from ui import dialogs
 from ui.experiments.menu import ExperimentActions
 from ui.saved import SavedSystemPrompts
@@ -185,7 +185,7 @@ class Menus:
             menu.removeAction(entry)
             entry.deleteLater()
         models, self._recent = self._session.models, []
-        for path in map(path_of, self._session.preferences.profile.recent_models):
+        for path in map(source_of, self._session.preferences.profile.recent_models):
             is_open = models.file is not None and models.file.path.absolute() == path
             name = literal(display_name(path))
             self._recent.append(add(menu, name, partial(models.open, path), checked=is_open))

@@ -9,6 +9,7 @@ bytes would let the model spell an unlikely word in odd pieces, and derail.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.engine.sampling import Logits, choose, log_total
 from app.engine.vocabulary import Vocabulary
@@ -36,6 +37,11 @@ class Healer:
     def depth(self) -> int:
         """How many of the last tokens some candidate would replace."""
         return len(self._boundaries)
+
+    @property
+    def candidates(self) -> list[NDArray[np.int32]]:
+        """For the place of each of those tokens."""
+        return [candidates for _, _, candidates in self._boundaries]
 
     def choose(self, logits: list[Logits], sampling: Sampling, chance: float) -> Healed:
         """`logits` are those that predict each of the last `depth` tokens."""

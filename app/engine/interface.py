@@ -25,6 +25,8 @@ class Request:
     """Where what the model has read may be kept for after a restart."""
     first: int | None = None
     """A token to start with, in place of a sampled one."""
+    limit: int = 1 << 20
+    """No more tokens than this will be asked for."""
 
 
 class Odds(NamedTuple):
@@ -59,10 +61,12 @@ class Placement:
     """How many layers have their experts on the CPU."""
     failed_tries: int = 0
     """How often memory ran out before this placement worked."""
+    server: str = ""
+    """The host, if it runs on a server."""
 
     @property
     def device(self) -> str:
-        return ", ".join(self.gpus) or "CPU"
+        return f"llama-server at {self.server}" if self.server else ", ".join(self.gpus) or "CPU"
 
     @property
     def summary(self) -> str:
@@ -85,6 +89,8 @@ class Engine(Protocol):
     placement: Placement
     build: str
     """Names the weights and the code that runs them."""
+    is_outdated: bool
+    """Whether it has to be loaded again, because its server has changed."""
 
     @property
     def sequences(self) -> int:

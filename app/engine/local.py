@@ -12,21 +12,22 @@ from threading import Event
 from app.engine.context import Context, NoRoomError
 from app.engine.interface import Odds, Request, Sampled
 from app.engine.loaded import Loaded
+from app.engine.local_vocabulary import LocalVocabulary
 from app.engine.sampling import odds
 from app.engine.saved_states import SavedStates
 from app.engine.stream import Stream
 from app.engine.track import Track, decode, tracks_of
-from app.engine.vocabulary import Vocabulary
 from app.errors import UserError
 from app.models.footprint import MAX_OUTPUTS
 from app.progress import Progress
 
 
 class LocalEngine:
+    is_outdated = False
     track: Track
     """The one that a request was last started on."""
 
-    def __init__(self, loaded: Loaded, vocabulary: Vocabulary, state_key: str) -> None:
+    def __init__(self, loaded: Loaded, vocabulary: LocalVocabulary, state_key: str) -> None:
         self._loaded, self._vocabulary = loaded, vocabulary
         self.context_size, self.trained_context = loaded.context_size, loaded.trained_context
         self.placement, self.build = loaded.placement, loaded.build

@@ -10,9 +10,9 @@ from typing import Any
 import regex
 
 from app.chat.reply import printable
+from app.engine.local_vocabulary import LocalVocabulary
 from app.engine.native import Log, listen, llama
-from app.engine.vocabulary import Vocabulary
-from app.errors import UserError
+from app.errors import UnknownModelError, UserError
 from app.models.names import display_name
 from app.settings import SPECS
 
@@ -40,7 +40,7 @@ _NO_POOLING = (None, "0", "-1")
 class ModelFile:
     path: Path
     name: str
-    vocabulary: Vocabulary
+    vocabulary: LocalVocabulary
     template: str
     recommended: dict[str, Any]
     """The sampling that the model's makers recommend, by the names of the settings."""
@@ -66,7 +66,7 @@ def open_model_file(path: Path) -> ModelFile:
     return ModelFile(
         path,
         printable(display_name(path)),
-        Vocabulary(model),
+        LocalVocabulary(model),
         template,
         _recommended(model),
         quantisation,
@@ -78,7 +78,11 @@ def explain_failure(path: Path, log: Log) -> UserError:
         return UserError(f"{path.name} is a LoRA adapter, not a chat model.")
     for pattern, meaning in _CAUSES.items():
         if match := regex.search(pattern, "".join(log.errors)):
-            return UserError(f"{path.name} {meaning.format(*match.groups())}.")
+            cause = f"{path.name} {meaning.format(*match.groups())}."
+            if meaning.endswith("unknown to this engine"):
+                way = "If a build of llama-server runs it, Midthought can connect to that."
+                return UnknownModelError(f"{cause} {way}")
+            return UserError(cause)
     return UserError(f"{path.name} could not be loaded: {log.cause}.")
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from app.engine.drafting import HISTORY, Drafter
 from app.engine.healing import Healer
 from app.engine.interface import Odds, Request, Sampled
+from app.engine.local_vocabulary import LocalVocabulary
 from app.engine.sampling import Logits, draw, odds, sample
 from app.engine.track import Track
-from app.engine.vocabulary import Vocabulary
 
 
 class Stream:
-    def __init__(self, request: Request, vocabulary: Vocabulary) -> None:
+    def __init__(self, request: Request, vocabulary: LocalVocabulary) -> None:
         self.request, self._vocabulary = request, vocabulary
         self.tokens = request.prompt[:]
         """The prompt and all that has been sampled."""

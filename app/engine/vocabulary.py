@@ -1,8 +1,6 @@
-"""A GGUF's vocabulary, as a `Tokenizer`."""
+"""A `Tokenizer` over llama.cpp's, which can be in this process or in a server."""
 
-import ctypes
-import hashlib
-import weakref
+from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -12,10 +10,8 @@ import regex
 from numpy.typing import NDArray
 
 from app.chat.reply import to_bytes, to_text
-from app.engine.native import llama
 from app.formats.markers import MarkerSet
 
-_CONTROL = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
 # User-defined tokens are markers such as <think>, but also runs of spaces and Gemma's HTML tags.
 _TAG_SHAPED = regex.compile(rb"(?s)<.+>|\[.+\]")
 _HTML = regex.compile(
@@ -35,45 +31,40 @@ _GUARD = b"\x01"
 """Takes the space that SentencePiece puts in front of a text, and merges with nothing after it."""
 
 
-class Vocabulary:
-    def __init__(self, model: object) -> None:
-        """Takes over a model that was loaded without its weights."""
-        weakref.finalize(self, llama.llama_model_free, model)
-        self._vocab = vocab = llama.llama_model_get_vocab(model)
-        self.size: int = llama.llama_vocab_n_tokens(vocab)
+class Vocabulary(ABC):
+    size: int
+    fingerprint: str
+    bos: str
+    eos: str
+    adds_bos: bool
+
+    def __init__(self, is_bpe: bool) -> None:
+        self._is_bpe = is_bpe
         self._pieces: dict[int, bytes] = {}
         self._encoded: dict[tuple[bytes, bool], list[int]] = {}
         self._remembered = 0
         self._marker_ids = frozenset(self._find_markers())
         texts = (self.piece(token) for token in self._marker_ids)
         self.markers = MarkerSet(text for text in texts if len(to_text(text)) > 1)
-        self.bos = self._marker_text(llama.llama_vocab_bos(vocab))
-        self.eos = self._marker_text(llama.llama_vocab_eos(vocab))
-        self.adds_bos = bool(llama.llama_vocab_get_add_bos(vocab))
         self.adds_space = b"".join(map(self.piece, self._tokenize(b"a"))) == b" a"
-        self.fingerprint = self._fingerprint()
-        count = ctypes.c_int32()
-        suppressed = llama.llama_vocab_get_suppress_tokens(vocab, ctypes.byref(count))
-        self.suppressed: list[int] = [suppressed[index] for index in range(count.value)]
+
+    @abstractmethod
+    def _read_piece(self, token: int) -> bytes: ...
+
+    @abstractmethod
+    def _tokenize_whole(self, text: bytes) -> list[int]:
+        """Valid UTF-8, with special tokens parsed and none added."""
+
+    @abstractmethod
+    def _find_markers(self) -> list[int]: ...
 
     def piece(self, token: int) -> bytes:
         if (piece := self._pieces.get(token)) is None:
             piece = self._pieces[token] = self._read_piece(token)
         return piece
 
-    def _read_piece(self, token: int) -> bytes:
-        buffer = ctypes.create_string_buffer(64)
-        size = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)
-        if size < 0:
-            buffer = ctypes.create_string_buffer(-size)
-            size = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)
-        return buffer.raw[:size]
-
     def is_marker(self, token: int) -> bool:
         return token in self._marker_ids
-
-    def ends_turn(self, token: int) -> bool:
-        return bool(llama.llama_vocab_is_eog(self._vocab, token))
 
     def encode(self, data: bytes, continuing: bool = False) -> list[int]:
         """Each prompt repeats most of the last one's stretches, so they are remembered."""
@@ -88,7 +79,7 @@ class Vocabulary:
         tokens: list[int] = []
         for index, part in enumerate(map(to_bytes, _STRAY_BYTES.split(to_text(data)))):
             if index % 2:  # llama.cpp would turn these into U+FFFD.
-                tokens += [token for byte in part for token in self._spelled(bytes([byte]))]
+                tokens += [token for byte in part for token in self.spelled(bytes([byte]))]
             elif part and self.adds_space and (continuing or index):
                 tokens += self._tokenize(_GUARD + part)[len(self._tokenize(_GUARD)) :]
             else:
@@ -112,7 +103,8 @@ class Vocabulary:
         tokens = sorted(set(range(self.size)) - self._marker_ids, key=pieces.__getitem__)
         return [pieces[token] for token in tokens], np.array(tokens, np.int32)
 
-    def _spelled(self, text: bytes) -> list[int]:
+    def spelled(self, text: bytes) -> list[int]:
+        """The token that is exactly this text, if there is one."""
         return [int(t) for t in self.starting_with(text)[:1] if self.piece(int(t)) == text]
 
     def _tokenize(self, text: bytes) -> list[int]:
@@ -120,7 +112,7 @@ class Vocabulary:
         return [t for start, end in pairwise(cuts) for t in self._tokenize_whole(text[start:end])]
 
     def _cuts_in_long_runs(self, data: bytes) -> list[int]:
-        if llama.llama_vocab_type(self._vocab) != llama.LLAMA_VOCAB_TYPE_BPE:
+        if not self._is_bpe:
             return []
         text = to_text(data)
         ends = [0, *(run.end() for run in _LONG_RUN.finditer(text))]
@@ -129,40 +121,12 @@ class Vocabulary:
         markers = self.markers.find(data) if cuts else ()
         return sorted(set(cuts).difference(*(range(*marker) for marker in markers)))
 
-    def _tokenize_whole(self, text: bytes) -> list[int]:
-        room = 3 * len(text) + 8  # SentencePiece can spell a space as three byte tokens.
-        tokens = (llama.llama_token * room)()
-        count = llama.llama_tokenize(self._vocab, text, len(text), tokens, room, False, True)
-        assert count >= 0
-        return list(tokens[:count])
-
-    def _find_markers(self) -> list[int]:
-        markers = []
-        for token in range(self.size):
-            attributes = llama.llama_vocab_get_attr(self._vocab, token)
-            if attributes & _CONTROL:
-                markers.append(token)
-            elif attributes & llama.LLAMA_TOKEN_ATTR_USER_DEFINED:
-                text = self.piece(token)
-                is_html = _HTML.fullmatch(text) and self._has_html_tags
-                if self.ends_turn(token) or (_TAG_SHAPED.fullmatch(text) and not is_html):
-                    markers.append(token)
-        return markers
+    def _is_tag(self, text: bytes) -> bool:
+        return bool(_TAG_SHAPED.fullmatch(text)) and not (
+            _HTML.fullmatch(text) and self._has_html_tags
+        )
 
     @cached_property
     def _has_html_tags(self) -> bool:
         """Elsewhere, `<s>` and `</s>` start and end a text."""
         return any(self.piece(token) == b"<table>" for token in self._tokenize_whole(b"<table>"))
-
-    def _marker_text(self, token: int) -> str:
-        """llama.cpp fills in an ordinary token where a model has none."""
-        return to_text(self.piece(token)) if self.is_marker(token) else ""
-
-    def _fingerprint(self) -> str:
-        tokens = np.arange(self.size, dtype=np.int32)
-        everything = (self._vocab, tokens.ctypes.data_as(llama.llama_token_p), self.size)
-        text = ctypes.create_string_buffer(
-            -llama.llama_detokenize(*everything, b"", 0, False, True)
-        )
-        llama.llama_detokenize(*everything, text, len(text), False, True)
-        return f"{self.size}-{hashlib.sha256(text.raw).hexdigest()[:16]}"

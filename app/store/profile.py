@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from app.chat.message import PrefillFields
+from app.remote.address import SCHEMES, Address, Source
 from app.settings import Settings
 
 PROFILE = "profile"
@@ -52,10 +53,14 @@ class Profile:
     colouring: Colouring = Colouring.AUTHOR
 
 
-def name_of(model: Path) -> str:
+def name_of(model: Source) -> str:
     """Text for any path, also one that is not Unicode. Links stay, since caches name files so."""
+    if isinstance(model, Address):
+        return str(model)
     return quote(str(model.absolute()), safe="/\\: ", errors="surrogateescape")
 
 
-def path_of(name: str) -> Path:
+def source_of(name: str) -> Source:
+    if name.startswith(SCHEMES):
+        return Address.parse(name)
     return Path(unquote(name, errors="surrogateescape"))

@@ -102,15 +102,16 @@ class SettingsForm(QScrollArea):
         self._preferences.set(**{each: self._value(each) for each in (name, *refused)})
 
     def _copy_template(self) -> None:
-        editor, file = self.editors["template"], self._models.file
-        if isinstance(editor, TextBox) and file:
-            editor.replace_text(file.template)
+        editor, owner = self.editors["template"], self._models.file or self._models.model
+        if isinstance(editor, TextBox) and owner:
+            editor.replace_text(owner.template)
 
     def _refresh(self) -> None:
         settings, model = self._preferences.settings, self._models.model
         dialect, faults = self._models.dialect, self._preferences.faults
         needed = dialect is None or dialect.frame.reasons or faults
         self._groups[Group.REASONING].setVisible(bool(needed))
+        self._groups[Group.MODEL].setVisible(self._models.server is None)
         defaults = asdict(_DEFAULTS) | asdict(
             _DEFAULTS.sampling(model.recommended if model else {})
         )

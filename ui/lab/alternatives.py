@@ -50,8 +50,8 @@ class Card(QFrame):
             box.setReadOnly(True)
             box.end.follow()
             box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.MinimumExpanding)
-        parts = row(self.tick, self._figures), *self._panes.values(), self.notice
-        self.setLayout(column(*parts, spacing=6, margins=(12, 9, 10, 9)))
+        head, parts = row(self.tick, self._figures), (*self._panes.values(), self.notice)
+        self.setLayout(column(head, *parts, spacing=6, margins=(12, 9, 10, 9)))
 
     def show_reply(self, reply: Reply) -> None:
         for channel, box in self.boxes.items():

@@ -68,6 +68,8 @@ class Gauge(QObject):
         chat, model = self._chats.current, self._models.model
         if model is None or chat is self._replies.generating:
             return
+        if model.is_remote:  # It would have to see what has not been sent.
+            return
         reading = Reading()
         with suppress(UserError):  # Send says what is wrong.
             # Not on the prompt thread, so that a reply never waits for a count.

@@ -18,9 +18,10 @@ from app.engine.worker import SMOOTH, THRIFTY, Worker
 from app.errors import NoModelError, StoppedError
 from app.model import Model
 from app.progress import Progress
+from app.remote.address import Address, Source
 from app.settings import Group
 from app.store import states
-from app.store.profile import name_of, path_of
+from app.store.profile import name_of, source_of
 from ui.state.preferences import Preferences
 from ui.state.shelf import Shelf
 from ui.state.storage import Storage
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
 
 _SAMPLES = resources.SAMPLE_THINK.resolve().parent
 
-_Wanted = tuple["ModelFile", dict[str, object]]
-"""A file, and the settings that take a load to change."""
+_Wanted = tuple["ModelFile | Address", dict[str, object]]
+"""A file or a server, and the settings that take a load to change."""
 
 
 class Models(QObject):
@@ -57,6 +58,8 @@ class Models(QObject):
         """Opens files, renders and tokenises, so that none of it waits for the engine."""
         self.file: ModelFile | None = None
         """It stays when its weights are unloaded or fail to load. The next reply loads them."""
+        self.server: Address | None = None
+        """In place of a file."""
         self.model: Model | None = None
         self.dialect: Dialect | None = None
         """None while there is no model, or its template is broken."""
@@ -80,9 +83,15 @@ class Models(QObject):
         return bool(self._stops)
 
     @property
+    def source(self) -> Source | None:
+        return self.file.path.absolute() if self.file else self.server
+
+    @property
     def pause(self) -> float:
         """Between two looks at what the model has written."""
-        return SMOOTH if self.model and self.model.engine.placement.gpus else THRIFTY
+        return (
+            SMOOTH if self.server or (self.model and self.model.engine.placement.gpus) else THRIFTY
+        )
 
     @property
     def is_sample(self) -> bool:
@@ -100,24 +109,31 @@ class Models(QObject):
 
     def require(self) -> Model:
         if self.model is None:
-            raise NoModelError("The model is not loaded." if self.file else "Open a model first.")
+            raise NoModelError("The model is not loaded." if self.source else "Open a model first.")
         return self.model
 
     def start(self, path: Path | None) -> None:
         profile = self._preferences.profile
         if path:
             self.open(path)
-        elif profile.model and profile.model == profile.busy_model:
-            self._withheld = path_of(profile.model)
-            self.withheld.emit(self._withheld)
         elif profile.model:
-            self.open(path_of(profile.model))
+            last = source_of(profile.model)
+            if isinstance(last, Path) and profile.model == profile.busy_model:
+                self._withheld = last
+                self.withheld.emit(last)
+            else:
+                self.open(last)
         else:  # A broken engine is reported now, rather than after a model has been chosen.
             self._tasks.start(asyncio.to_thread(_try_engine))
 
-    def open(self, path: Path) -> None:
+    def open(self, source: Source) -> None:
         self._withheld = None
-        self._start_loading(self._open(path))
+        self._start_loading(self._open(source))
+
+    def forget_server(self) -> None:
+        self.server = self._requested = self.dialect = None
+        self.unload()
+        self._preferences.forget_model()
 
     def open_withheld(self) -> None:
         if self._withheld:
@@ -210,18 +226,25 @@ class Models(QObject):
         self._loads += 1
         self._tasks.start(counted())
 
-    async def _open(self, path: Path) -> None:
-        """A bad file is refused here, and disturbs nothing."""
+    async def _open(self, source: Source) -> None:
+        """A bad file is refused here, and disturbs nothing. A server may just be down for now."""
         async with self._opening:
-            with self._working(path) as stop:
+            if isinstance(source, Address):
+                self.file, self.server = None, source
+                self._requested = self._in_memory = None  # It may have another key by now.
+                self._preferences.use_model(source)
+                return
+            with self._working(source) as stop:
                 self.report(Progress("Loading the model", 0))
                 await self._storage.written()
-                file = await self.prompt_thread.call(partial(model.open_file, path))
+                file = await self.prompt_thread.call(partial(model.open_file, source))
             if not stop.is_set():
-                self.file = file
-                self._preferences.use_model(path)
+                self.file, self.server = file, None
+                self._preferences.use_model(source)
 
     def _wanted(self) -> _Wanted | None:
+        if self.server:
+            return self.server, {}
         return (self.file, self._preferences.settings.of(Group.MODEL)) if self.file else None
 
     async def _load(self) -> None:
@@ -233,19 +256,21 @@ class Models(QObject):
         if stop.is_set():
             raise StoppedError
         wanted, settings = self._wanted(), self._preferences.settings
-        if wanted and wanted != self._in_memory:
-            file = wanted[0]
-            self.report(Progress("Loading the model", 0))
+        if wanted and (wanted != self._in_memory or (self.model and self.model.engine.is_outdated)):
+            self.report(Progress("Connecting" if self.server else "Loading the model", 0))
             self.dialect = None
             await self._unload()
             await self._storage.written()
-            load = partial(model.load, file, settings, stop=stop)
-            self.model = await self.engine_thread.stream(load, self._report_last)
+            if isinstance(chosen := wanted[0], Address):
+                self.model = await self.engine_thread.call(partial(model.connect, chosen, stop))
+            else:
+                load = partial(model.load, chosen, settings, stop=stop)
+                self.model = await self.engine_thread.stream(load, self._report_last)
             self._in_memory = wanted
             self.report(None)
             self.loaded.emit()
             self._tasks.start(self._learn_dialect())
-            self._tasks.start(self.engine_thread.call(file.vocabulary.prepare_healing))
+            self._tasks.start(self.engine_thread.call(self.model.tokenizer.prepare_healing))
         return self.require()
 
     def _report_last(self, reports: list[Progress]) -> None:

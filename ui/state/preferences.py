@@ -1,13 +1,13 @@
 """The settings in force, and all else that the window remembers."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
 from app.chat.tree import Chat
 from app.errors import UserError
+from app.remote.address import Source
 from app.settings import Settings
 from app.store.profile import PROFILE, name_of
 from app.store.rows import FactRow
@@ -52,11 +52,22 @@ class Preferences(QObject):
             raise UserError(fault)
         return replace(self.settings, system=chat.system)
 
-    def use_model(self, path: Path) -> None:
-        model, known = name_of(path), dict(self.profile.settings)
+    def use_model(self, source: Source) -> None:
+        model, known = name_of(source), dict(self.profile.settings)
         if model != self.profile.model:
             self.settings = known.setdefault(model, known.pop("", Settings()))
             self.faults = {}
         others = [other for other in self.profile.recent_models if other != model]
         self.remember(model=model, settings=known, recent_models=(model, *others)[:_RECENT_MODELS])
+        self.changed.emit()
+
+    def forget_model(self) -> None:
+        """The one in use."""
+        model, profile = self.profile.model, self.profile
+        self.settings, self.faults = Settings(), {}
+        self.remember(
+            model="",
+            settings={name: kept for name, kept in profile.settings.items() if name != model},
+            recent_models=tuple(name for name in profile.recent_models if name != model),
+        )
         self.changed.emit()

@@ -68,7 +68,7 @@ class ReadAhead(QObject):
 
     async def _start(self) -> None:
         models, model, intent = self._models, self._models.model, self._intent
-        if model is None or models.busy:
+        if model is None or models.busy or model.is_remote:
             return
         if self._is_unsaved:
             self._is_unsaved = False

@@ -1,0 +1,1 @@
+"""A running llama-server, behind the same `Tokenizer` and `Engine` as a local model."""

@@ -1,0 +1,52 @@
+"""Where a server is."""
+
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from app.errors import UserError
+
+SCHEMES = ("http://", "https://")
+
+
+class Address(NamedTuple):
+    scheme: str
+    host: str
+    """With the port."""
+    prefix: str = ""
+    model: str = ""
+    """For a server that routes to several."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """As people copy it: also without a scheme, or with the `/v1` that other apps want."""
+        text = text.strip()
+        if "@" in text.partition("?")[0]:  # The address is stored, shown and exported.
+            raise UserError("Leave the user name and password out of the server's address.")
+        try:
+            url = urlsplit(text if "://" in text else f"http://{text}")
+            url.netloc.encode("idna")
+            is_valid = bool(url.hostname) and url.port != 0 and f"{url.scheme}://" in SCHEMES
+        except ValueError:
+            is_valid = False
+        if not is_valid or not (url.netloc + url.path).isprintable() or " " in url.netloc:
+            raise UserError("The server's address should look like http://localhost:8080.")
+        prefix = url.path.rstrip("/").removesuffix("/v1")
+        return cls(
+            url.scheme, url.netloc.lower(), prefix, parse_qs(url.query).get("model", [""])[0]
+        )
+
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{self.host}{self.prefix}"
+
+    @property
+    def query(self) -> str:
+        return f"?{urlencode({'model': self.model})}" if self.model else ""
+
+    def __str__(self) -> str:
+        return self.origin + self.query
+
+
+Source = Path | Address
+"""Where a model is."""

@@ -1,0 +1,58 @@
+"""Going on from inside a character, which some servers refuse and others garble.
+
+The request starts before that character, with a grammar that leads the model back into it.
+"""
+
+import codecs
+from typing import NamedTuple
+
+from app.engine.vocabulary import Vocabulary
+
+_Decoder = codecs.getincrementaldecoder("utf-8")
+_LONGEST_RUN = 64
+_LAST_CODE_POINT = 0x10FFFF
+
+
+class Unfinished(NamedTuple):
+    tokens: int
+    """How many of the last tokens have been written since one ended with a character."""
+    data: bytes
+    grammar: str
+
+
+def starts_inside(piece: bytes) -> bool:
+    return bool(piece) and piece[0] & 0xC0 == 0x80
+
+
+def unfinished(tokens: list[int], vocabulary: Vocabulary) -> Unfinished | None:
+    """None if the tokens end with a whole character, or with bytes that can be none."""
+    data = b""
+    for count, token in enumerate(reversed(tokens[-_LONGEST_RUN:]), 1):
+        data = vocabulary.piece(token) + data
+        if starts_inside(data):
+            continue
+        decoder = _Decoder()
+        try:
+            whole = decoder.decode(data)
+        except UnicodeError:
+            return None
+        if not (start := decoder.getstate()[0]):
+            return None
+        literal = "".join(_escaped(ord(character)) for character in whole)
+        return Unfinished(count, data, f'root ::= "{literal}" [{_range(start)}] .*')
+    return None
+
+
+def _range(start: bytes) -> str:
+    """The code points whose UTF-8 begins so."""
+    length = 2 + (start[0] >= 0xE0) + (start[0] >= 0xF0)
+    known = start[0] & (0x7F >> length)
+    for byte in start[1:]:
+        known = known << 6 | byte & 0x3F
+    free = 6 * (length - len(start))
+    lowest = max(known << free, (0x80, 0x800, 0x10000)[length - 2])
+    return f"{_escaped(lowest)}-{_escaped(min((known + 1 << free) - 1, _LAST_CODE_POINT))}"
+
+
+def _escaped(code_point: int) -> str:
+    return f"\\U{code_point:08X}"

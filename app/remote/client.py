@@ -1,0 +1,147 @@
+"""Requests to one server, with its failures put into words.
+
+`http.client` follows no redirect and uses no proxy, so chats and the key go to no other host.
+"""
+
+import socket
+import ssl
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from threading import Event
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from app.errors import ServerError, UserError
+from app.models.detached import call_detached, detached
+from app.remote.address import Address
+from app.remote.keys import VARIABLE
+from app.remote.schema import Chunk, Failure, Refusal
+
+_Answer = TypeVar("_Answer")
+Body = dict[str, object]
+
+_CONNECT_SECONDS, _ANSWER_SECONDS, _SILENCE_SECONDS = 5, 30, 900
+_MAX_BYTES = 200_000_000
+_CHUNK = msgspec.json.Decoder(Chunk)
+
+
+class Client:
+    def __init__(self, address: Address, key: str) -> None:
+        self.address = address
+        self._authorisation = {"Authorization": f"Bearer {key}"} if key else {}
+        self._tls = ssl.create_default_context() if address.scheme == "https" else None
+
+    def ask(
+        self, path: str, answer: type[_Answer], body: Body | None = None, stop: Event | None = None
+    ) -> _Answer:
+        def ask() -> _Answer:
+            with (
+                self._explained(),
+                closing(self._connection()) as connection,
+                self._send(connection, path, body, _ANSWER_SECONDS) as response,
+            ):
+                return msgspec.json.decode(response.read(_MAX_BYTES), type=answer)
+
+        return call_detached(ask, stop) if stop else ask()
+
+    def complete(self, body: Body, stop: Event) -> Generator[Chunk, None, None]:
+        """The last chunk has `stop` set. Closing this hangs up, which frees the server's slot."""
+        connection, abandoned = self._connection(), Event()
+        lines: list[socket.socket] = []
+
+        def read() -> Generator[Chunk, None, None]:
+            with closing(connection), self._explained():
+                connection.connect()
+                lines.append(connection.sock)
+                if abandoned.is_set():
+                    return
+                streamed = body | {"stream": True}
+                with self._send(connection, "completion", streamed, _SILENCE_SECONDS) as response:
+                    yield from self._chunks(response)
+
+        try:
+            yield from detached(read(), stop)
+        finally:
+            abandoned.set()
+            for line in lines:
+                with suppress(OSError):
+                    socket.socket.shutdown(line, socket.SHUT_RDWR)
+
+    def _chunks(self, response: HTTPResponse) -> Iterator[Chunk]:
+        while (line := response.readline(_MAX_BYTES)).endswith(b"\n"):
+            if line.startswith(b"data:"):
+                chunk = _CHUNK.decode(line[5:])
+                if chunk.error:
+                    raise self._refusal(chunk.error)
+                yield chunk
+                if chunk.stop:
+                    return
+        raise ConnectionResetError
+
+    def _connection(self) -> HTTPConnection:
+        if self._tls:
+            return HTTPSConnection(self.address.host, timeout=_CONNECT_SECONDS, context=self._tls)
+        return HTTPConnection(self.address.host, timeout=_CONNECT_SECONDS)
+
+    def _send(
+        self, connection: HTTPConnection, path: str, body: Body | None, seconds: float
+    ) -> HTTPResponse:
+        address, headers = self.address, {"Content-Type": "application/json", **self._authorisation}
+        if body is not None and address.model:
+            body = body | {"model": address.model}
+        target = f"{quote(address.prefix, safe='/%')}/{path}{address.query}"
+        if connection.sock is None:
+            connection.connect()
+        connection.sock.settimeout(seconds)
+        data = None if body is None else msgspec.json.encode(body)
+        connection.request("GET" if data is None else "POST", target, data, headers)
+        response = connection.getresponse()
+        if response.status == HTTPStatus.OK:
+            return response
+        with response:
+            try:
+                failure = msgspec.json.decode(response.read(_MAX_BYTES), type=Refusal).error
+            except msgspec.DecodeError:
+                failure = Failure(message=f"{response.status} {response.reason}")
+        raise self._refusal(msgspec.structs.replace(failure, code=response.status))
+
+    def _refusal(self, failure: Failure) -> UserError:
+        server, said = f"The server at {self.address.host}", " ".join(failure.message.split())[:200]
+        if failure.code == HTTPStatus.UNAUTHORIZED:
+            fault = "does not accept the key" if self._authorisation else "needs a key"
+            return ServerError(f"{server} {fault}. Give it when connecting, or in {VARIABLE}.")
+        if failure.code == HTTPStatus.SERVICE_UNAVAILABLE and said == "Loading model":
+            return ServerError(f"{server} is still loading its model. Try again in a moment.")
+        if failure.type == "exceed_context_size_error" or said.startswith("Context size"):
+            return UserError(
+                f"{server} has no room in its context: {said.rstrip('.')}. "
+                "Start it with a larger --ctx-size, or shorten the chat."
+            )
+        if failure.code == HTTPStatus.NOT_FOUND or 300 <= failure.code < 400:
+            return ServerError(f"There is no llama-server at {self.address} ({said}).")
+        return ServerError(f"{server} refused: {said.rstrip('.')}.")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        host = self.address.host
+        try:
+            yield
+        except ConnectionRefusedError:
+            raise ServerError(f"{host} refused the connection. Is llama-server running?") from None
+        except socket.gaierror:
+            raise ServerError(f"There is no host by the name of {host}.") from None
+        except TimeoutError:
+            raise ServerError(f"The server at {host} did not answer in time.") from None
+        except ssl.SSLError as error:
+            cause = getattr(error, "verify_message", error.reason)
+            raise ServerError(f"No secure connection to {host} could be made: {cause}.") from None
+        except (ConnectionError, HTTPException):
+            raise ServerError(f"The connection to the server at {host} was lost.") from None
+        except OSError as error:
+            raise ServerError(f"Cannot reach {host}: {error.strerror or error}.") from None
+        except (msgspec.DecodeError, UnicodeError):
+            raise ServerError(f"{self.address} does not answer as llama-server does.") from None

@@ -1,0 +1,19 @@
+"""Makes a `Model` of a running server."""
+
+from threading import Event
+
+from app.model import Model
+from app.remote.address import Address
+from app.remote.client import Client
+from app.remote.engine import RemoteEngine
+from app.remote.keys import key_for
+from app.remote.served import look_up
+from app.remote.vocabulary import RemoteVocabulary
+
+
+def connect(address: Address, stop: Event) -> Model:
+    client = Client(address, key_for(address))
+    served = look_up(client, stop)
+    vocabulary = RemoteVocabulary(client, served.props, served.facts, stop)
+    engine = RemoteEngine(client, served, vocabulary)
+    return Model(served.name, served.props.chat_template, served.recommended, vocabulary, engine)

@@ -1,0 +1,46 @@
+"""A server's key. It is in the system's keyring, the environment or memory, and nowhere else."""
+
+import os
+from contextlib import suppress
+
+import keyring
+
+from app.errors import UserError
+from app.remote.address import Address
+
+VARIABLE = "MIDTHOUGHT_SERVER_KEY"
+_SERVICE = "Midthought"
+
+_until_quit: dict[str, str] = {}
+
+
+def key_for(address: Address) -> str:
+    key = _until_quit.get(address.origin) or os.environ.get(VARIABLE)
+    if not key:
+        with suppress(Exception):  # Each kind of keyring has its own ways of being absent.
+            key = keyring.get_password(_SERVICE, address.origin)
+    return checked(key or "")
+
+
+def checked(key: str) -> str:
+    """The error that an HTTP library would raise repeats the key."""
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise UserError("The server's key has a character that a key cannot have.")
+    return key
+
+
+def keep(address: Address, key: str) -> bool:
+    """Returns whether it will outlast this run."""
+    _until_quit[address.origin] = key
+    try:
+        keyring.set_password(_SERVICE, address.origin, key)
+    except Exception:
+        return False
+    return True
+
+
+def forget(address: Address) -> None:
+    _until_quit.pop(address.origin, None)
+    with suppress(Exception):
+        keyring.delete_password(_SERVICE, address.origin)

@@ -1,0 +1,67 @@
+"""What a server says of its model."""
+
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from pathlib import PureWindowsPath
+from threading import Event
+from typing import Any
+
+from app.errors import ServerError, UserError
+from app.models.names import stem
+from app.remote.client import Client
+from app.remote.schema import Facts, Listing, Props
+from app.settings import SPECS, Sampling
+
+
+@dataclass(frozen=True)
+class Served:
+    props: Props
+    facts: Facts
+
+    @property
+    def identity(self) -> object:
+        return self.props.model_path, self.facts
+
+    @property
+    def file(self) -> PureWindowsPath:
+        """That kind of path takes either kind of separator."""
+        return PureWindowsPath(self.props.model_path or "model")
+
+    @property
+    def name(self) -> str:
+        return stem(self.file.name)
+
+    @property
+    def build(self) -> str:
+        return f"{self.file.name}, llama-server {self.props.build_info}"
+
+    @property
+    def context(self) -> int:
+        return self.props.default_generation_settings.n_ctx
+
+    @property
+    def slots(self) -> int:
+        return max(1, self.props.total_slots)
+
+    @property
+    def recommended(self) -> dict[str, Any]:
+        """The sampling that it was started with, or else the model's."""
+        defaults, recommended = self.props.default_generation_settings.params or {}, {}
+        for name in (field.name for field in fields(Sampling)):
+            value: Any = defaults.get(name)
+            with suppress(UserError):  # Missing or nonsense: the usual default is better.
+                SPECS[name].check(value)
+                recommended[name] = round(value, 6)  # It has been through single precision.
+        return recommended
+
+
+def look_up(client: Client, stop: Event) -> Served:
+    address = client.address
+    props, models = client.ask("props", Props, stop=stop), client.ask("models", Listing, stop=stop)
+    listed = [each for each in models.data if len(models.data) == 1 or each.id == address.model]
+    if props.role == "router":
+        names = ", ".join(each.id for each in models.data[:20])
+        raise ServerError(f"That server has several models. Add ?model= and one of these: {names}.")
+    if not (listed and listed[0].meta and props.default_generation_settings.n_ctx > 0):
+        raise ServerError(f"The server at {address.host} has no model loaded.")
+    return Served(props, listed[0].meta)

@@ -1,0 +1,15 @@
+from threading import Event
+
+import pytest
+
+from app import model
+from app.remote.address import Address
+from tests.remote import fixtures
+
+program, server = fixtures.program, fixtures.server
+own_server, ring = fixtures.own_server, fixtures.ring
+
+
+@pytest.fixture
+def remote(server):
+    return model.connect(Address.parse(server.url), Event())
