@@ -21,6 +21,7 @@ from contenders import baselines, core
 from contenders.work import Work
 
 from app.engine import devices
+from tests.tools import llama_server
 from tests.tools.cache import CACHE
 from tests.tools.smollm2 import SMOLLM2
 
@@ -99,7 +100,7 @@ def main():
     wanted, server = options.only or list(CONTENDERS), options.server
     if "server" in wanted and not server and not options.quick:
         try:
-            server = baselines.built_server()
+            server = llama_server.built()
         except (OSError, subprocess.CalledProcessError) as error:
             print(f"llama-server could not be built: {error}", file=sys.stderr)
     absent = {"server": not server, "window": not find_spec("PySide6")}

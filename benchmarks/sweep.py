@@ -33,6 +33,7 @@ from app.engine import devices
 from app.lab.experiment import Design, Trial, starts_of
 from app.lab.running import Runner, prepare
 from app.settings import Settings
+from tests.tools import llama_server
 from tests.tools.cache import CACHE
 from tests.tools.smollm2 import SMOLLM2
 
@@ -130,7 +131,7 @@ def main():
     options = parser.parse_args()
 
     if options.only != "table":
-        server = options.server or baselines.built_server()
+        server = options.server or llama_server.built()
         models = options.models or [
             *(timing_models.make(kind, CACHE, 1) for kind in timing_models.KINDS),
             *[SMOLLM2] * SMOLLM2.exists(),

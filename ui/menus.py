@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtGui import QAction, QActionGroup
@@ -109,6 +110,7 @@ class Menus:
         menu.aboutToShow.connect(partial(self._list_recent, menu))
         add(menu, "&Browse and download…", window.browse_models, "Ctrl+M")
         add(menu, "&Open a GGUF…", window.choose_model, "Ctrl+O")
+        add(menu, "&Connect to a server…", window.connect_to_server)
         samples = menu.addMenu("&Samples")
         add(samples, "Tiny sample (<&think> format)", partial(models.open, resources.SAMPLE_THINK))
         harmony = partial(models.open, resources.SAMPLE_HARMONY)
@@ -185,10 +187,10 @@ class Menus:
             menu.removeAction(entry)
             entry.deleteLater()
         models, self._recent = self._session.models, []
-        for path in map(source_of, self._session.preferences.profile.recent_models):
-            is_open = models.file is not None and models.file.path.absolute() == path
-            name = literal(display_name(path))
-            self._recent.append(add(menu, name, partial(models.open, path), checked=is_open))
+        for source in map(source_of, self._session.preferences.profile.recent_models):
+            name = literal(display_name(source) if isinstance(source, Path) else f"↗ {source}")
+            is_open = source == models.source
+            self._recent.append(add(menu, name, partial(models.open, source), checked=is_open))
         menu.insertActions(self._after_recent, self._recent)
 
     def _export_current(self, format: Format) -> None:

@@ -8,7 +8,7 @@ from PySide6.QtCore import QTimer
 
 from app.chat.notices import Notice, count
 from app.chat.tree import Chat, Node
-from app.errors import NoModelError, TemplateError, UserError
+from app.errors import NoModelError, ServerError, TemplateError, UnknownModelError, UserError
 from app.models.names import display_name
 from app.store.failures import DamagedError
 from app.store.recovery import offer
@@ -28,11 +28,13 @@ class Problems(Banner):
         override_template: Callable[[], None],
         browse_models: Callable[[], None],
         show_turn: Callable[[Node], None],
+        connect: Callable[[], None],
     ) -> None:
         way_out = button("", lambda: self._take_way_out())
         super().__init__(way_out, button("Dismiss", lambda: self.show_notice(None), "link"))
         self._way_out, self._take_way_out = way_out, override_template
         self._override = "Override the template…", override_template
+        self._connect = "Connect to a server…", connect
         self._browse_models, self._show_turn = browse_models, show_turn
         self._models, self._preferences = session.models, session.preferences
         self._error: UserError | None = None
@@ -58,6 +60,8 @@ class Problems(Banner):
             way_out = self._override
         elif isinstance(error, OpenEditError):
             way_out = "Show it", partial(self._show_turn, error.node)
+        elif isinstance(error, ServerError | UnknownModelError):
+            way_out = self._connect
         elif isinstance(error, NoModelError):
             way_out = "Choose a model…", self._browse_models
         self._show(Notice("", str(error)), "error", way_out)

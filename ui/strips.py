@@ -21,7 +21,11 @@ class Strips(QWidget):
         session, transcript = window.session, window.transcript
         self.storage_trouble, self.news = StorageTrouble(session), News(session)
         self.problems = Problems(
-            session, window.override_template, window.browse_models, transcript.show_turn
+            session,
+            window.override_template,
+            window.browse_models,
+            transcript.show_turn,
+            window.connect_to_server,
         )
         self.download = DownloadStrip(session.library.downloads, session.models.open)
         self.download.give_way_to(window.welcome.recommendation)

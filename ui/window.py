@@ -116,6 +116,11 @@ class Window(QMainWindow):
             self, "Open a model", "GGUF models (*.gguf)", lambda p: models.open(p[0]), str(folder)
         )
 
+    def connect_to_server(self) -> None:
+        from ui.server_dialog import ServerDialog
+
+        dialogs.show(ServerDialog(self.session, self))
+
     def override_template(self) -> None:
         self.show_page("Settings")
         self.inspector.settings_form.reveal("template")

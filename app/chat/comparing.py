@@ -1,16 +1,16 @@
 """What sets two replies apart: how they were made, their text, and the turns before them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from itertools import groupby, zip_longest
 
 from app.chat.message import Message
 from app.chat.notices import Notice, cap_notice, ending_notice
-from app.chat.reply import Author, Channel, Record, Reply, printable
+from app.chat.recorded import recorded
+from app.chat.reply import Author, Channel, Reply, printable
 from app.chat.tree import Node, Turn
 from app.chat.word_diff import Pair, word_diff
-from app.settings import SPECS
 
 _CHANNELS = (Channel.REASONING, Channel.ANSWER)
 _ALWAYS_SHOWN = ("Model", "Ending")
@@ -87,7 +87,7 @@ def _settings(left: Reply, right: Reply) -> Iterator[Section]:
 
 def _facts(reply: Reply) -> dict[str, str]:
     """Each Continue has a record of its own, so a setting can have had several values."""
-    stretches = list(map(_recorded, reply.records)) or [{"Model": "not recorded"}]
+    stretches = list(map(recorded, reply.records)) or [{"Model": "not recorded"}]
     facts = {
         name: ", then ".join(value for value, _ in groupby(each[name] for each in stretches))
         for name in stretches[0]
@@ -100,29 +100,6 @@ def _facts(reply: Reply) -> dict[str, str]:
     notices = filter(None, (cap_notice(reply), ending_notice(reply) or _FINISHED))
     facts["Ending"] = " ".join(" ".join(notice).strip() for notice in notices)
     return facts
-
-
-def _recorded(record: Record) -> dict[str, str]:
-    used = asdict(record.settings) | asdict(record.sampling) | {"seed": record.seed}
-    used["context"] = record.context or record.settings.context
-    facts = {
-        "Model": record.model,
-        "Build": record.build,
-        "Device": record.device,
-        "In a batch": record.batched,
-        **{spec.label: used[name] for name, spec in SPECS.items()},
-        "Turns left out": record.left_out,
-        "Edited since": record.edited,
-    }
-    return {name: _spelled(value) for name, value in facts.items()}
-
-
-def _spelled(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:g}"
-    return "" if value is None else str(value)
 
 
 def _earlier(left: Sequence[Turn], right: Sequence[Turn]) -> Iterator[Section]:

@@ -8,9 +8,10 @@ from threading import Event
 
 from app import model
 from app.cli.terminal import note, show_progress
+from app.errors import UserError
 from app.generation import MAX_AT_ONCE
 from app.model import Model
-from app.settings import Settings
+from app.settings import Group, Settings
 
 FAILED, INTERRUPTED = 1, 130
 
@@ -19,9 +20,13 @@ FAILED, INTERRUPTED = 1, 130
 def loaded_model(
     options: argparse.Namespace, settings: Settings, replies: int
 ) -> Iterator[tuple[Model, Event]]:
-    file = model.open_file(options.model)
     with _stop_on_interrupt() as stop:
-        loaded = model.load(file, settings, show_progress, stop, min(replies, MAX_AT_ONCE))
+        if options.server:
+            _refuse_model_settings(settings)
+            loaded = model.connect(options.server, stop)
+        else:
+            file = model.open_file(options.model)
+            loaded = model.load(file, settings, show_progress, stop, min(replies, MAX_AT_ONCE))
         with closing(loaded.engine):
             yield loaded, stop
 
@@ -30,6 +35,13 @@ def note_cautions(loaded: Model, settings: Settings) -> None:
     """Not before the input has been accepted, since a refusal is one line."""
     for caution in loaded.cautions(settings):
         note(" ".join(caution))
+
+
+def _refuse_model_settings(settings: Settings) -> None:
+    for name, usual in Settings().of(Group.MODEL).items():
+        if getattr(settings, name) != usual:
+            flag = name.replace("_", "-")
+            raise UserError(f"--{flag} cannot be used with --server: start the server with it.")
 
 
 @contextmanager

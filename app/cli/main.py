@@ -17,6 +17,7 @@ from app.cli.terminal import inert
 from app.errors import StoppedError, TemplateError, UserError
 from app.exchange.writing import Format
 from app.lab.experiment import VARIABLES
+from app.remote.address import Address
 from app.settings import SPECS, Group, Kind, Settings
 
 _BAD_INPUT = 2
@@ -62,9 +63,13 @@ def _parser() -> argparse.ArgumentParser:
 
     def model_command(name: str, function: object, help: str) -> argparse.ArgumentParser:
         subparser = command(name, function, help)
-        subparser.add_argument(
-            "-m", "--model", type=Path, required=name in ("run", "sweep"), help="A GGUF file."
-        )
+        sources = subparser.add_mutually_exclusive_group(required=name in ("run", "sweep"))
+        sources.add_argument("-m", "--model", type=Path, help="A GGUF file.")
+        if name != "doctor":
+            sources.add_argument(
+                "--server", type=Address.parse, metavar="URL",
+                help="A running llama-server. Its key can be in MIDTHOUGHT_SERVER_KEY.",
+            )  # fmt: skip
         return subparser
 
     runner = model_command("run", run.run, "Generate a reply.")

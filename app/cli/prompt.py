@@ -2,28 +2,37 @@
 
 import argparse
 import json
+from threading import Event
 
 from app import model
 from app.chat.reply import printable, to_text
 from app.cli.inputs import read_inputs
 from app.errors import UserError
 from app.formats.dialect import Dialect
+from app.formats.tokenizer import Tokenizer
 
 
 def show(options: argparse.Namespace) -> int:
-    if not options.model and not options.template_file:
-        raise UserError("Give a model with -m, or a template with --template.")
+    if not (options.model or options.server or options.template_file):
+        raise UserError("Give a model with -m or --server, or a template with --template.")
     inputs = read_inputs(options)
-    file = model.open_file(options.model) if options.model else None
-    template, tokenizer = (file.template, file.vocabulary) if file else ("", None)
+    template, tokenizer = _template_and_tokenizer(options)
     dialect = Dialect(template, tokenizer, inputs.settings)
     head, reply = dialect.start(inputs.history, inputs.draft(dialect))
     prompt = head.followed_by(reply)
     if options.json:
         result: dict[str, object] = {"text": printable(to_text(prompt.data))}
-        if file:
-            result["tokens"] = prompt.tokenize(file.vocabulary).tokens
+        if tokenizer:
+            result["tokens"] = prompt.tokenize(tokenizer).tokens
         print(json.dumps(result))
     else:
         print(to_text(prompt.data), end="")
     return 0
+
+
+def _template_and_tokenizer(options: argparse.Namespace) -> tuple[str, Tokenizer | None]:
+    if options.server:
+        served = model.connect(options.server, Event())
+        return served.template, served.tokenizer
+    file = model.open_file(options.model) if options.model else None
+    return (file.template, file.vocabulary) if file else ("", None)

@@ -13,7 +13,7 @@ from app.errors import StoppedError, UserError
 
 State = NDArray[np.uint8]
 
-_SHORT_BATCH = 8
+_SHORT_BATCH = 16
 _NO_ROOM, _ABORTED = 1, 2
 
 

@@ -89,8 +89,11 @@ class Engine(Protocol):
     placement: Placement
     build: str
     """Names the weights and the code that runs them."""
-    is_outdated: bool
-    """Whether it has to be loaded again, because its server has changed."""
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it has to be loaded again, because its server has changed."""
+        ...
 
     @property
     def sequences(self) -> int:

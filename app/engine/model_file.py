@@ -80,7 +80,7 @@ def explain_failure(path: Path, log: Log) -> UserError:
         if match := regex.search(pattern, "".join(log.errors)):
             cause = f"{path.name} {meaning.format(*match.groups())}."
             if meaning.endswith("unknown to this engine"):
-                way = "If a build of llama-server runs it, Midthought can connect to that."
+                way = "If some build of llama-server runs it, connect to that (--server URL)."
                 return UnknownModelError(f"{cause} {way}")
             return UserError(cause)
     return UserError(f"{path.name} could not be loaded: {log.cause}.")

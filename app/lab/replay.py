@@ -1,20 +1,20 @@
 """Runs a reply again from its records, and says whether the same came out."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from threading import Event
 
 from rapidfuzz.distance import Prefix
 
 from app.chat.notices import Notice
+from app.chat.recorded import recorded
 from app.chat.reply import Record, Reply, Stop, printable, to_text
 from app.chat.tree import History
 from app.errors import UserError
 from app.generation import Generation, Options, Update
 from app.model import Model
 from app.opening import whole
-from app.settings import SPECS, Group, Settings
 
 ROUNDING = (
     "The seed fixes the random numbers, but the model's arithmetic rounds differently on another "
@@ -80,20 +80,4 @@ def describe(reply: Reply) -> str:
 
 
 def _describe(record: Record) -> str:
-    usual, sampling = Settings(), asdict(record.sampling)
-    settings = {
-        spec.label: sampling.get(name, value)
-        for name, spec in SPECS.items()
-        if (value := getattr(record.settings, name)) != getattr(usual, name)
-        or spec.group is Group.SAMPLING
-    }
-    facts = {
-        "Model": record.build or record.model,
-        "Device": record.device + ", in a batch with other replies" * record.batched,
-        **settings,
-        SPECS["seed"].label: record.seed,
-        "Prompt tokens": record.prompt_tokens,
-        "Turns left out": record.left_out,
-        "Generated tokens": record.generated_tokens,
-    }
-    return "\n".join(f"{name}: {value}" for name, value in facts.items())
+    return "\n".join(f"{name}: {value}" for name, value in recorded(record).items() if value)

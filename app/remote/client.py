@@ -32,6 +32,8 @@ _CHUNK = msgspec.json.Decoder(Chunk)
 class Client:
     def __init__(self, address: Address, key: str) -> None:
         self.address = address
+        self.has_changed = False
+        """Whether what was learnt of the server on connecting has been found to be outdated."""
         self._authorisation = {"Authorization": f"Bearer {key}"} if key else {}
         self._tls = ssl.create_default_context() if address.scheme == "https" else None
 

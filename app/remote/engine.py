@@ -33,7 +33,10 @@ class RemoteEngine:
         self.context_size = self.trained_context = served.context
         self.placement = Placement((), 0, 0, server=client.address.host)
         self.build, self.sequences = served.build, served.slots
-        self.is_outdated = False
+
+    @property
+    def is_outdated(self) -> bool:
+        return self._client.has_changed
 
     def generate(
         self, request: Request, report: Callable[[Progress], None], stop: Event
@@ -85,7 +88,7 @@ class RemoteEngine:
     def _check_model(self, stop: Event) -> None:
         """Token ids would be nonsense to another model, and the server would not object."""
         now = look_up(self._client, stop)
-        self.is_outdated |= now != self._served
+        self._client.has_changed |= now != self._served
         if now.identity != self._served.identity:
             raise ServerError(
                 f"The server at {self.placement.server} has changed to another model, {now.name}."

@@ -73,5 +73,7 @@ class RemoteVocabulary(Vocabulary):
     def _ask(self, body: dict[str, object]) -> list[int]:
         tokens = self._client.ask("tokenize", Tokens, body, self._stop).tokens
         if not all(0 <= token < self.size for token in tokens):
-            raise ServerError(f"The server at {self._client.address.host} now has another model.")
+            self._client.has_changed = True
+            host = self._client.address.host
+            raise ServerError(f"The server at {host} has changed to another model. Try again.")
         return tokens

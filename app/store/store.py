@@ -41,7 +41,7 @@ class Absorbed:
     def summary(self) -> str:
         sentences = [f"Imported {count(len(self.new), 'new chat')}."]
         if self.extended:
-            sentences.append(f"Added turns to {count(len(self.extended), 'chat')}.")
+            sentences.append(f"Added turns or marks to {count(len(self.extended), 'chat')}.")
         if self.known:
             sentences.append(f"Already had {count(len(self.known), 'chat')}.")
         return " ".join(sentences)

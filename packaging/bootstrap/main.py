@@ -60,6 +60,7 @@ def parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
         "test": "run ruff, mypy and pytest; with further arguments, only pytest with those",
         "cli": "run midthought-cli with the further arguments",
         "smollm2": "make the tests' pretrained model and print its path",
+        "llama-server": "build the server that tests and benchmarks use, and print its path",
     }.items():
         actions.add_argument(
             f"--{action}", dest="action", action="store_const", const=action, help=description
@@ -84,8 +85,8 @@ def _act(environment: Environment, options: argparse.Namespace, rest: list[str])
                 if status := _run_module(environment, check):
                     return status
             return 0
-        case "smollm2":
-            return _run_module(environment, ["tests.tools.smollm2"])
+        case "smollm2" | "llama-server":
+            return _run_module(environment, [f"tests.tools.{options.action.replace('-', '_')}"])
         case "cli":
             return _hand_over(environment.program("midthought-cli"), rest)
         case _:

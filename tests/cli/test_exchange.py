@@ -49,7 +49,7 @@ def test_a_later_export_adds_only_its_new_turns(cli, tmp_path):
     later = tmp_path / "later"
     later.write_bytes(SESSION.read_bytes() + json.dumps({"message": more}).encode())
     cli("import", SESSION)
-    assert "Added turns to 1 chat." in cli("import", later).out
+    assert "Added turns or marks to 1 chat." in cli("import", later).out
     [chat] = read(tmp_path, cli("export", "--format", "json").out).chats
     assert said(chat.root.descendants()) == said(read_chats(later).chats[0].root.descendants())
 

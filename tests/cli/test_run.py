@@ -73,7 +73,7 @@ def test_several_replies_have_their_own_seeds_and_each_can_be_replayed(cli, samp
     replies = list(map(json.loads, cli(*command, "-n", 12, "--seed", 5).out.splitlines()))
     assert [reply["seed"] for reply in replies] == list(range(5, 17))
     assert len({reply["answer"] for reply in replies}) > 1
-    assert cli(*command, "--seed", 9).json == replies[4]
+    assert cli(*command, "--seed", 9).json == replies[4] | {"batched": False}
 
 
 @pytest.mark.parametrize(

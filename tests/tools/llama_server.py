@@ -4,23 +4,49 @@ import os
 import shutil
 import socket
 import subprocess
+import tarfile
+import tempfile
 import time
 from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
+from app.engine import devices
+from tests.tools import llama_source
 from tests.tools.cache import CACHE
 
 LOOPBACK = build_opener(ProxyHandler({}))
+_OFF = ("LLAMA_USE_PREBUILT_UI", "LLAMA_OPENSSL", "LLAMA_BUILD_TESTS", "BUILD_SHARED_LIBS")
 
 
 def find():
-    """The one in LLAMA_SERVER, the benchmarks' build, conda-forge's, or any on the path."""
-    folders = [*sorted(CACHE.glob("llama-server-*"), reverse=True), CACHE / "conda-llama" / "bin"]
-    path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", "")])
-    return os.environ.get("LLAMA_SERVER") or shutil.which("llama-server", path=path)
+    return os.environ.get("LLAMA_SERVER") or shutil.which("llama-server", path=_folder())
+
+
+def built():
+    """From the llama.cpp that the engine is built from. That takes CMake and some minutes, once."""
+    release, cuda, folder = version(llama_source.PACKAGE), devices.has_cuda(), _folder()
+    if not folder.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            with tarfile.open(llama_source.download(release, Path(scratch))) as archive:
+                archive.extractall(scratch, filter="data")
+            source, build = next(Path(scratch).glob("*/vendor/llama.cpp")), Path(scratch, "build")
+            defines = [*(f"-D{name}=OFF" for name in _OFF), f"-DGGML_CUDA={cuda}"]
+            defines.append(f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY_RELEASE={build / 'bin'}")
+            configure = ["-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=Release", *defines]
+            compile = ["--build", build, "--config", "Release", "-j", str(devices.thread_count())]
+            subprocess.run(["cmake", *configure], check=True)
+            subprocess.run(["cmake", *compile, "-t", "llama-server", "llama-bench"], check=True)
+            shutil.move(build / "bin", folder)
+    return Path(shutil.which("llama-server", path=folder))
+
+
+def _folder():
+    return CACHE / f"llama-server-{version(llama_source.PACKAGE)}{'-cuda' * devices.has_cuda()}"
 
 
 def free_port():
@@ -58,3 +84,7 @@ class Server:
                 child.kill()
         self._process.kill()
         self._process.wait()
+
+
+if __name__ == "__main__":
+    print(built())

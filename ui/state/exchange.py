@@ -56,7 +56,7 @@ class Exchange(QObject):
 
     async def _export_current(self, path: Path, format: Format) -> None:
         text = "".join(export([self._shelf.current], format))
-        await asyncio.to_thread(_write, path, [text])
+        await asyncio.to_thread(write_file, path, [text])
         self.reported.emit(Notice("Exported the chat.", str(path)))
 
     async def _export_all(self, path: Path, format: Format) -> None:
@@ -64,7 +64,7 @@ class Exchange(QObject):
             # A connection of its own reads beside the one that writes.
             with closing(Store.open(self._storage.folder, writing=False)) as store:
                 entries = store.entries()
-                _write(path, export((store.load(entry.id) for entry in entries), format))
+                write_file(path, export((store.load(entry.id) for entry in entries), format))
             return len(entries)
 
         self.began.emit("Exporting…")
@@ -84,7 +84,7 @@ def _read(paths: list[Path]) -> tuple[list[Chat], list[str]]:
     return [c for file in files for c in file.chats], [s for file in files for s in file.skipped]
 
 
-def _write(path: Path, texts: Iterable[str]) -> None:
+def write_file(path: Path, texts: Iterable[str]) -> None:
     """A file that was there stays as it is unless all of the new one can be written."""
     from PySide6.QtCore import QIODevice, QSaveFile
 

@@ -27,7 +27,6 @@ class Search(QObject):
         self._searching = Deferred(tasks, 0, self._search)
         for signal in (shelf.listed, shelf.pruned, shelf.undeleted, chats.branches.marked):
             signal.connect(self._repeat)
-        chats.branches.visited.connect(self.found_in)
 
     def look_for(self, query: str) -> None:
         self._query = query.strip()

@@ -10,11 +10,12 @@ from app.chat.message import Attachment, Message
 from app.chat.reply import Channel, Reply
 from app.chat.tree import Node
 from ui.attachments import Attachments
+from ui.branches.offers import Offers
 from ui.state.edit import displayed, retyped
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.transcript.commands import Command
-from ui.transcript.turn_view import Offers, TurnView
+from ui.transcript.turn_view import TurnView
 from ui.widgets import STRETCH, button, column, panel, row, set_role
 
 _PADDING = 13

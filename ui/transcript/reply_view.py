@@ -12,6 +12,7 @@ from app.chat.tree import Node
 from app.model import Model
 from ui import dialogs
 from ui.banner import Banner
+from ui.branches.offers import Offers
 from ui.pane import Pane, PanePair
 from ui.reading.box import MarkdownBox
 from ui.reading.steady import held_in_place
@@ -22,7 +23,7 @@ from ui.theme import CUT_COLOUR, QUIET_COLOUR
 from ui.transcript.commands import Command
 from ui.transcript.sticky import StickySlot
 from ui.transcript.token_marks import TokenMarks
-from ui.transcript.turn_view import Offers, TurnView
+from ui.transcript.turn_view import TurnView
 from ui.widgets import STRETCH, Aside, add_action, button, column, label, panel, row, set_role
 
 _REASONING_HEIGHT = 300

@@ -9,12 +9,13 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from app.chat.reply import Channel
 from app.chat.tree import Chat, Node
+from ui.branches.offers import Offers
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.transcript.column import Column, Place
 from ui.transcript.horizon import Horizon
 from ui.transcript.spares import Spares
-from ui.transcript.turn_view import Offers, TurnView, branch_offers
+from ui.transcript.turn_view import TurnView, branch_offers
 from ui.widgets import button
 
 _CARET_MARGIN = 60
@@ -50,6 +51,7 @@ class Transcript(Column):
         session.preferences.remembered.connect(self._notice_folding)
         session.tokens.changed.connect(self._refresh)
         session.finder.changed.connect(self._show_matches)
+        session.chats.branches.visited.connect(self.show_turn)
         session.search.found_in.connect(self.show_turn)
         session.finder.moved.connect(self._go_to_match)
 

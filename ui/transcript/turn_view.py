@@ -18,8 +18,6 @@ from ui.widgets import button, label, panel, row
 if TYPE_CHECKING:
     from ui.branches.note import Note
 
-__all__ = ["Offers", "TurnView", "branch_offers"]
-
 
 def branch_offers(fork: Node, chats: Chats) -> Offers:
     """For the menu. While the tree has the focus, it acts on the turn that is picked there."""

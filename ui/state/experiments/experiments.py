@@ -23,7 +23,7 @@ from app.store import experiments as stored
 from app.store.experiments import ErasureRow, ExperimentRow, Label, LabelRow
 from app.store.rows import added
 from app.store.store import Store
-from ui.state.exchange import _write
+from ui.state.exchange import write_file
 from ui.state.experiments.bench import Bench
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ class Experiments(QObject):
                     export.line_of(design, n, stored.reply(store, id, n), extractor.judge(result))
                     for n, result in results
                 )
-                _write(path, export.as_csv(lines) if as_csv else export.as_jsonl(lines))
+                write_file(path, export.as_csv(lines) if as_csv else export.as_jsonl(lines))
 
         async def run() -> None:
             await self._storage.written()
