@@ -17,6 +17,10 @@ class ServerError(UserError):
     """The server, or the way to it, is at fault."""
 
 
+class ServerFullError(UserError):
+    """The server has run out of context."""
+
+
 class UnknownModelError(UserError):
     """The engine does not know this kind of model. A server built otherwise may."""
 

@@ -202,7 +202,8 @@ class Generation:
         reply, settings = self._reply, self._settings
         if not (settings.min_reasoning and settings.thinking and self._dialect.frame.reasons):
             return False
-        nudges = sum(span.author is Author.APP for span in reply.spans_of(Channel.REASONING))
+        added = (p.text for p in reply.passages(Channel.REASONING) if p.author is Author.APP)
+        nudges = sum(max(1, text.count(settings.nudge)) for text in added)  # They can run together.
         is_short = reasoned < min(settings.min_reasoning, settings.reasoning_budget or math.inf)
         return is_short and nudges < settings.max_nudges and growth.author is Author.MODEL
 

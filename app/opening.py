@@ -5,11 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from hashlib import blake2b
 from typing import TYPE_CHECKING
 from weakref import ref
 
 from app.chat.message import Message
-from app.chat.reply import Channel, Reply
+from app.chat.reply import Channel, Reply, to_bytes
 from app.chat.tree import History, Turn
 from app.model import Model
 
@@ -36,6 +37,9 @@ class Opening:
 
 def whole(model: Model, dialect: Dialect, history: History, draft: Reply, skip: int = 0) -> Opening:
     head, reply = dialect.start(replace(history, turns=history.turns[skip:]), draft)
+    after = blake2b(to_bytes(model.engine.build) + head.data, digest_size=8).hexdigest()
+    if reply.scored_after != after:
+        reply.scores, reply.scored_after = [], after
     return Opening(head, reply, head.followed_by(reply).tokenize(model.tokenizer), skip)
 
 

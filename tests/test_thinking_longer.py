@@ -4,7 +4,7 @@ from app.chat.prefill import Prefill
 from app.chat.reply import Author, Channel, Stop
 from app.errors import UserError
 from app.settings import Settings
-from tests.support import PICK, generate, texts
+from tests.support import HELLO, PICK, generate, texts
 
 GREEN = {"min_reasoning": 500, "nudge": "Wait, I choose green"}
 
@@ -48,3 +48,8 @@ def test_an_answer_prefill_waits_until_the_model_may_stop(sample):
 def test_a_blank_phrase_is_refused():
     with pytest.raises(UserError, match="needs a phrase"):
         Settings(min_reasoning=5, nudge=" ")
+
+
+def test_phrases_that_follow_each_other_directly_are_each_counted(sample):
+    reply = generate(sample, HELLO, min_reasoning=500, max_nudges=2, nudge="I greet back.")
+    assert "".join(nudges(reply)).count("I greet back.") == 2

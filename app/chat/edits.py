@@ -37,16 +37,21 @@ def cut(reply: Reply, channel: Channel, index: int) -> Reply:
 
 def pick_token(reply: Reply, offset: int, token: int) -> Reply:
     """Drop all from a byte offset on, and have a token of the same vocabulary come next."""
+    return replace(rewind(reply, offset), picked_token=token)
+
+
+def rewind(reply: Reply, offset: int) -> Reply:
+    """The reply as it was when it had this many bytes."""
     before = [span for span in reply.spans if span.start < offset]
     markup = list(takewhile(lambda span: not span.channel.is_text, reversed(before)))
     texts = before[: len(before) - len(markup)]
     phase = Phase(texts[-1].channel.value) if texts else Phase.OPENING
-    picked = _up_to(reply, offset, phase)
+    start = _up_to(reply, offset, phase)
     # Only the splitter knows where the markup since the last text has led.
-    picked.spans[len(texts) :] = [
-        span._replace(channel=Channel.UNSETTLED) for span in picked.spans[len(texts) :]
+    start.spans[len(texts) :] = [
+        span._replace(channel=Channel.UNSETTLED) for span in start.spans[len(texts) :]
     ]
-    return replace(picked, picked_token=token)
+    return start
 
 
 def prolong_reasoning(reply: Reply, phrase: str) -> Reply:

@@ -168,6 +168,8 @@ class Reply:
     earlier_records: tuple[Record, ...] = ()
     scores: list[Score] = field(default_factory=list)
     """In order, and only of tokens that have had nothing changed before them."""
+    scored_after: str = ""
+    """A digest of the model and of the prompt before the reply, which `scores` hold for."""
     picked_token: int | None = None
     """What the user has picked to come next, in place of a sampled token."""
 

@@ -2,7 +2,7 @@
 
 import argparse
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from threading import Event
 
@@ -20,7 +20,14 @@ FAILED, INTERRUPTED = 1, 130
 def loaded_model(
     options: argparse.Namespace, settings: Settings, replies: int
 ) -> Iterator[tuple[Model, Event]]:
-    with _stop_on_interrupt() as stop:
+    stop, loaded = Event(), None
+
+    def interrupt() -> None:
+        stop.set()
+        if loaded:
+            loaded.tokenizer.interrupt()
+
+    with _on_interrupt(interrupt):
         if options.server:
             _refuse_model_settings(settings)
             loaded = model.connect(options.server, stop)
@@ -45,11 +52,10 @@ def _refuse_model_settings(settings: Settings) -> None:
 
 
 @contextmanager
-def _stop_on_interrupt() -> Iterator[Event]:
+def _on_interrupt(action: Callable[[], None]) -> Iterator[None]:
     """Raised inside llama.cpp's callbacks, `KeyboardInterrupt` would be swallowed."""
-    stop = Event()
-    previous = signal.signal(signal.SIGINT, lambda *_: stop.set())
+    previous = signal.signal(signal.SIGINT, lambda *_: action())
     try:
-        yield stop
+        yield
     finally:
         signal.signal(signal.SIGINT, previous)

@@ -9,6 +9,8 @@ from typing import NamedTuple, Protocol
 from app.progress import Progress
 from app.settings import Sampling
 
+NO_SCORES = "A server gives no probabilities for typed text, nor for parts of a character."
+
 
 @dataclass(frozen=True)
 class Request:

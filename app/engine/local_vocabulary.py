@@ -31,6 +31,9 @@ class LocalVocabulary(Vocabulary):
     def ends_turn(self, token: int) -> bool:
         return bool(llama.llama_vocab_is_eog(self._vocab, token))
 
+    def interrupt(self) -> None:
+        """It never waits."""
+
     def _read_piece(self, token: int) -> bytes:
         buffer = ctypes.create_string_buffer(64)
         size = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)

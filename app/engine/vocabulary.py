@@ -92,6 +92,9 @@ class Vocabulary(ABC):
         first = bisect_left(pieces, prefix)
         return tokens[first : bisect_right(pieces, prefix, first, key=lambda p: p[: len(prefix)])]
 
+    @abstractmethod
+    def interrupt(self) -> None: ...
+
     def prepare_healing(self) -> None:
         """Optional: do in an idle moment what the first healing would otherwise wait for."""
         self.starting_with(b"")

@@ -59,6 +59,7 @@ class SavedReply(Struct, omit_defaults=True):
     vocabulary: str = ""
     tokens: list[Token] = []
     scores: list[SavedScore] = []
+    scored_after: str = ""
     picked_token: Count | None = None
 
     def __post_init__(self) -> None:

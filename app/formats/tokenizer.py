@@ -25,6 +25,10 @@ class Tokenizer(Protocol):
 
     def is_marker(self, token: int) -> bool: ...
 
+    def interrupt(self) -> None:
+        """Make any `encode` that waits for a server raise `StoppedError`."""
+        ...
+
     def prepare_healing(self) -> None:
         """Optional: do in an idle moment what the first healing would otherwise wait for."""
         ...

@@ -8,7 +8,8 @@ from threading import Event
 from app.chat.reply import Reply, Token
 from app.chat.scores import Score
 from app.chat.tree import History
-from app.engine.interface import Request
+from app.engine.interface import NO_SCORES, Request
+from app.errors import UserError
 from app.formats.tokenizer import Tokenizer
 from app.generation import Options, scored
 from app.model import Model
@@ -36,12 +37,14 @@ def with_scores(
     model: Model, settings: Settings, history: History, reply: Reply, options: Options, stop: Event
 ) -> Reply:
     """`settings` are for a reply that has no record of its own. It runs on the engine's thread."""
+    if model.is_remote:  # Before tokenising, which would send it the text.
+        raise UserError(NO_SCORES)
     record = reply.record
     dialect = model.dialect(record.settings if record else settings)
     start = whole(model, dialect, history, reply, record.left_out if record else 0)
     if start.reply.data != reply.data:  # The template has changed, and with it the markup.
         return reply
-    prompt, known = start.prompt.tokens, {score[:3]: score for score in reply.scores}
+    prompt, known = start.prompt.tokens, {score[:3]: score for score in start.reply.scores}
     placed = sorted(_placed(prompt, reply, model.tokenizer))
     scores: list[Score] = []
     for is_known, group in groupby(placed, lambda each: each[1] in known):
@@ -54,7 +57,7 @@ def with_scores(
         odds = model.engine.score(request, len(tokens), stop)
         for each, token in zip(odds, tokens, strict=True):
             scores.append(scored(each, token.start, token.end, model.tokenizer))
-    return replace(reply, scores=scores)
+    return replace(reply, scores=scores, scored_after=start.reply.scored_after)
 
 
 def _placed(prompt: list[int], reply: Reply, tokenizer: Tokenizer) -> Iterator[tuple[int, Token]]:

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from app.errors import ServerError, UserError
+from app.errors import ServerError, ServerFullError, UserError
 from app.models.detached import call_detached, detached
 from app.remote.address import Address
 from app.remote.keys import VARIABLE
@@ -119,7 +119,7 @@ class Client:
         if failure.code == HTTPStatus.SERVICE_UNAVAILABLE and said == "Loading model":
             return ServerError(f"{server} is still loading its model. Try again in a moment.")
         if failure.type == "exceed_context_size_error" or said.startswith("Context size"):
-            return UserError(
+            return ServerFullError(
                 f"{server} has no room in its context: {said.rstrip('.')}. "
                 "Start it with a larger --ctx-size, or shorten the chat."
             )

@@ -1,19 +1,20 @@
 """The `Engine` that sends token ids to a server's raw completion endpoint."""
 
 from collections.abc import Callable, Container, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 from threading import Event
 
-from app.engine.interface import Odds, Placement, Request, Sampled
+from app.engine.interface import NO_SCORES, Odds, Placement, Request, Sampled
 from app.engine.sampling import draw
 from app.engine.vocabulary import Vocabulary
-from app.errors import ServerError, UserError
+from app.errors import ServerError, ServerFullError, UserError
 from app.progress import Progress
 from app.remote.characters import Unfinished, unfinished
 from app.remote.client import Body, Client
-from app.remote.first_token import Prober
+from app.remote.crowd import Crowd, CrowdedError
+from app.remote.first_token import Prober, Probes
 from app.remote.schema import Chunk
 from app.remote.served import Served, look_up
 from app.remote.tokens import PLAIN, sampled_tokens
@@ -33,6 +34,7 @@ class RemoteEngine:
         self.context_size = self.trained_context = served.context
         self.placement = Placement((), 0, 0, server=client.address.host)
         self.build, self.sequences = served.build, served.slots
+        self._crowd, self._probes = Crowd(served.slots), Probes()
 
     @property
     def is_outdated(self) -> bool:
@@ -42,39 +44,31 @@ class RemoteEngine:
         self, request: Request, report: Callable[[Progress], None], stop: Event
     ) -> Generator[Sampled | None, None, None]:
         self._check_model(stop)
-        tokens = request.prompt[:]
-        prober = Prober(self._client, self._vocabulary, stop)
-        if len(tokens) < self.context_size and (first := prober.first(request)):
-            tokens[len(tokens) - first.replaced :] = [first.sampled.token]
-            yield first.sampled
-        goal = len(request.prompt) + request.limit
+        tokens, plain = request.prompt[:], replace(request, loose=0, first=None)
         while len(tokens) < self.context_size:
-            before = len(tokens)
-            if cut := unfinished(tokens, self._vocabulary):
-                run = self._finish_character(request, tokens, cut, stop)
-            else:
-                body = self._body(request, tokens, max(goal - before, 0) + _SPARE)
-                run = self._complete(body, report, stop)
-            with closing(run), suppress(_FullError):
-                for sampled in run:
-                    tokens.append(sampled.token)
-                    yield sampled
-                if len(tokens) == before:
-                    raise ServerError("The server ended the reply without writing anything.")
-                continue  # It may have a limit of its own, which is not the reply's.
-            return
+            if not self._crowd.has_room:
+                yield None
+                continue
+            try:
+                run = self._extend(request, tokens, report, stop)
+                with self._crowd.admitted(ServerFullError), closing(run):
+                    for sampled in run:
+                        request = plain
+                        yield sampled
+            except CrowdedError:
+                pass
+            except _FullError:
+                return
 
     def score(self, request: Request, count: int, stop: Event) -> list[Odds]:
-        raise UserError(
-            "A server gives no probabilities for typed text, nor for tokens that end inside a "
-            "character."
-        )
+        raise UserError(NO_SCORES)
 
     def read_ahead(self, request: Request, stop: Event) -> None:
         """Nothing leaves this machine before it is sent."""
 
     def widen(self, sequences: int) -> None:
         """It has as many as the server has slots."""
+        self._crowd.reset()
 
     def rest(self) -> None:
         pass
@@ -84,6 +78,27 @@ class RemoteEngine:
 
     def close(self) -> None:
         pass
+
+    def _extend(
+        self, request: Request, tokens: list[int], report: Callable[[Progress], None], stop: Event
+    ) -> Generator[Sampled, None, None]:
+        """By one request. The server may have a limit of its own, which is not the reply's."""
+        if first := Prober(self._client, self._vocabulary, self._probes, stop).first(request):
+            tokens[len(tokens) - first.replaced :] = [first.sampled.token]
+            yield first.sampled
+        if (before := len(tokens)) >= self.context_size:
+            return
+        if cut := unfinished(tokens, self._vocabulary):
+            run = self._finish_character(request, tokens, cut, stop)
+        else:
+            wanted = max(len(request.prompt) + request.limit - before, 0) + _SPARE
+            run = self._complete(self._body(request, tokens, wanted), report, stop)
+        with closing(run):
+            for sampled in run:
+                tokens.append(sampled.token)
+                yield sampled
+        if len(tokens) == before:
+            raise ServerError("The server ended the reply without writing anything.")
 
     def _check_model(self, stop: Event) -> None:
         """Token ids would be nonsense to another model, and the server would not object."""

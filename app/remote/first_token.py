@@ -24,6 +24,11 @@ from app.remote.tokens import PLAIN, odds_of
 
 _WIDTH = 100
 _MOST_FORCED, _FORCE = 5_000, 1_000
+_MOST_REMEMBERED = 32
+
+_Answer = tuple[dict[int, float], bool]
+Probes = dict[tuple[tuple[int, ...], tuple[int, ...]], _Answer]
+"""Recent answers, since every seed of an experiment's arm asks the same."""
 
 
 class First(NamedTuple):
@@ -33,8 +38,9 @@ class First(NamedTuple):
 
 
 class Prober:
-    def __init__(self, client: Client, vocabulary: Vocabulary, stop: Event) -> None:
+    def __init__(self, client: Client, vocabulary: Vocabulary, probes: Probes, stop: Event) -> None:
         self._client, self._vocabulary, self._stop = client, vocabulary, stop
+        self._probes = probes
 
     def first(self, request: Request) -> First | None:
         prompt, piece = request.prompt, self._vocabulary.piece
@@ -70,8 +76,16 @@ class Prober:
             known |= self._force(prompt, sorted(others))[0]
         return known
 
-    def _force(self, prompt: list[int], tokens: Sequence[int]) -> tuple[dict[int, float], bool]:
+    def _force(self, prompt: list[int], tokens: Sequence[int]) -> _Answer:
         """The log-probabilities that come with the best of some tokens, and whether it ends."""
+        if (key := (tuple(prompt), tuple(tokens))) not in self._probes:
+            if len(self._probes) >= _MOST_REMEMBERED:
+                self._probes.clear()
+            self._probes[key] = self._ask(prompt, tokens)
+        known, ends = self._probes[key]
+        return dict(known), ends
+
+    def _ask(self, prompt: list[int], tokens: Sequence[int]) -> _Answer:
         body = PLAIN | {"prompt": prompt, "n_predict": 1, "n_probs": _WIDTH, "temperature": 0}
         body |= {"logit_bias": [(token, _FORCE) for token in tokens], "samplers": ["temperature"]}
         with closing(self._client.complete(body, self._stop)) as stream:

@@ -24,7 +24,7 @@ _MAY_BE_A_MARKER = regex.compile(r"(?s)\s*(?:[^\w\s].*\w|<\|).*[^\w\s]\s*")
 class RemoteVocabulary(Vocabulary):
     def __init__(self, client: Client, props: Props, facts: Facts, stop: Event) -> None:
         self._client, self.size = client, facts.n_vocab
-        self._stop: Event | None = stop
+        self._stop = stop
         everything = {"content": list(range(self.size)), "with_pieces": True}
         listed = (each.piece for each in client.ask("tokenize", Pieces, everything, stop).tokens)
         self._all = [p.encode() if isinstance(p, str) else bytes(p) for p in listed]
@@ -39,7 +39,11 @@ class RemoteVocabulary(Vocabulary):
         self.adds_bos = bool(self.bos) and list(map(self.piece, added[:1])) == [self.bos.encode()]
         digest = hashlib.sha256(b"\0".join(self._all)).hexdigest()
         self.fingerprint = f"{self.size}-{digest[:16]}"
-        self._stop = None
+        self._stop = Event()
+
+    def interrupt(self) -> None:
+        stop, self._stop = self._stop, Event()
+        stop.set()
 
     def _read_piece(self, token: int) -> bytes:
         return self._all[token]

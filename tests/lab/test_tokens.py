@@ -1,6 +1,7 @@
 """Probabilities are the model's own, and never those of other text."""
 
 import math
+from contextlib import closing
 from dataclasses import replace
 from threading import Event
 
@@ -19,7 +20,7 @@ from app.errors import UserError
 from app.generation import Options
 from app.lab.scoring import is_own, lacks_scores, with_scores
 from app.settings import Sampling, Settings
-from tests.support import EXPLAIN, HELLO, PICK, generate, history, texts
+from tests.support import EXPLAIN, HELLO, PICK, generate, history, load, rewrite_gguf, texts
 
 SCORED = Options(alternatives=SHOWN)
 LEAD = "The user wants a colour. I choose"
@@ -136,3 +137,12 @@ def test_every_character_has_a_token_also_where_tokens_split_one(sample):
         assert {n for start, end, _ in placed for n in range(start, end)} == set(range(len(text)))
         for start, end, score in placed[1:-1]:
             assert reply.data[score.start : score.end] in text[start:end].encode()
+
+
+def test_probabilities_go_when_the_prompt_or_the_model_changes(sample, sample_path, tmp_path):
+    start = written(sample, PICK, max_tokens=5)
+    assert written(sample, PICK, start).scores[:5] == start.scores
+    other = load(rewrite_gguf(sample_path, tmp_path / "other.gguf"))
+    with closing(other.engine):
+        changed = written(sample, PICK, start, system="Hello!"), written(other, PICK, start)
+    assert all(reply.scores[0].start >= len(start.data) for reply in changed)

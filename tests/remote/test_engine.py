@@ -183,3 +183,13 @@ def test_a_real_vocabulary_has_the_same_markers_and_healing(own_server, smollm2,
     for start in ("The largest planet is Jupi", "It is called photosy", "The answer is "):
         healed = (generate(m, "Hi", Prefill(answer=start), max_tokens=2) for m in (remote, smollm2))
         assert len(set(map(texts, healed))) == 1
+
+
+def test_replies_that_overflow_the_shared_context_take_turns(own_server, smollm2_path):
+    remote = connect(own_server(smollm2_path, "-c", 512))
+    turns, story = history("Tell a long story. " * 30), Prefill(answer="Once upon a ti").draft()
+    each = (Generation(remote, Settings(seed=n, max_tokens=25), turns, story) for n in range(4))
+    replies = list(together((one.steps(ignore, Event()) for one in each), remote.engine.sequences))
+    assert {(r.ending.stop, texts(r)[1][:16]) for r in replies} == {
+        (Stop.BUDGET, "Once upon a time")
+    }

@@ -1,13 +1,17 @@
 import gguf
 import keyring
 import keyring.backends.fail
+import psutil
 import pytest
 
 import resources
+from app.chat.reply import Stop
+from app.remote.address import Address
 from app.remote.client import Client
 from tests.remote import fixtures
 from tests.support import EXPLAIN, EXPLANATION, GREETING, HELLO, PICK
 from tests.tools.llama_server import free_port
+from ui.experiments.setup import SetupDialog
 from ui.lab.alternatives import AlternativesDialog
 from ui.server_dialog import ServerDialog
 
@@ -69,6 +73,8 @@ def test_nothing_that_is_typed_leaves_before_it_is_sent(served, monkeypatch):
     monkeypatch.setattr(Client, "_send", lambda *call: sent.append(call[3]) or send(*call))
     app.type(app.composer.message, "a secret")
     app.type(app.answer, " another")
+    for entry in ("Prompt", "Probability", "Save"):
+        app.menu(entry)
     app.qtbot.wait(500)
     assert sent == []
 
@@ -152,3 +158,44 @@ def test_an_unknown_quantisation_points_to_a_server(empty, tmp_path):
     assert "quantisation (type 142)" in empty.problem
     empty.click("Connect to a server…")
     empty.dialog(ServerDialog).reject()
+
+
+def test_a_message_that_waited_for_a_local_model_does_not_go_to_a_server(streaming, server):
+    app = streaming
+    app.click("New chat", wait=False)
+    app.send("private", wait=False)
+    app.session.models.open(Address.parse(server.url))
+    app.settle()
+    assert (app.session.chats.current.path, app.composer.message.text) == ([], "private")
+    assert "was not sent to" in app.problem
+
+
+def test_stop_does_not_wait_for_a_server_that_has_gone_silent(empty, own_server, monkeypatch):
+    monkeypatch.setattr("app.remote.client._ANSWER_SECONDS", 600)
+    connect(empty, (server := own_server(resources.SAMPLE_THINK)).url)
+    psutil.Process(server._process.pid).suspend()
+    empty.send("Unheard", wait=False)
+    empty.qtbot.wait(200)
+    empty.press("Esc")
+    assert (empty.composer.message.text, empty.problem) == ("Unheard", "")
+
+
+def test_an_experiment_is_whole_again_after_its_server_was_away(empty, own_server):
+    app, experiments = empty, empty.session.experiments
+    connect(app, (server := own_server(resources.SAMPLE_THINK)).url)
+    app.send(PICK)
+    app.menu("New experiment…")
+    dialog = app.dialog(SetupDialog)
+    dialog.count.setText("30")
+    app.type(dialog.prefills.rows[0].reasoning, "The user wants a colour. I choose pur")
+    app.click("Run", within=dialog, wait=False)
+    app.until(lambda: experiments.current and experiments.current.results)
+    server.close()
+    app.until(lambda: not experiments.bench.queue)
+    findings = experiments.current
+    assert "connection" in findings.problem
+    server.start(*fixtures.options(resources.SAMPLE_THINK))
+    experiments.bench.start(findings)
+    app.until(lambda: findings.is_complete and findings.is_counted)
+    assert [result.stop for result in findings.results.values()] == [Stop.END] * 60
+    assert all(isinstance(outcome, str) for outcome in findings.tally.outcomes)

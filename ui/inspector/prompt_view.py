@@ -80,11 +80,16 @@ class PromptView(QFrame):
 
 
 def _preview(model: Model, settings: Settings, history: History, draft: Reply) -> _Preview:
-    start = opening.fitted(model, model.dialect(settings), history, draft)
-    prompt, reply = start.head.followed_by(start.reply), start.reply
+    dialect = model.dialect(settings)
+    if model.is_remote:  # Counting would send it the text.
+        head, reply = dialect.start(history, draft)
+        size = "The server counts its tokens when you send it, and early turns may then be left out"
+    else:
+        start = opening.fitted(model, dialect, history, draft)
+        head, reply, size = start.head, start.reply, count(len(start.prompt.tokens), "token")
+    prompt = head.followed_by(reply)
     edges = [edge for marker in prompt.markers(model.tokenizer) for edge in marker]
     ranges = zip([0, *edges], [*edges, len(prompt.data)], strict=True)
     parts = [printable(to_text(prompt.data[first:last])) for first, last in ranges]
-    tokens = count(len(start.prompt.tokens), "token")
     later = " Your answer is added when the reasoning ends." if reply.awaited_answer else ""
-    return _Preview(parts, f"{tokens}. Marker tokens are highlighted; all else is text.{later}")
+    return _Preview(parts, f"{size}. Marker tokens are highlighted; all else is text.{later}")

@@ -104,7 +104,7 @@ class AlternativesDialog(QDialog):
         self.setLayout(column(self._area, self.problem, tools, margins=(14, 14, 14, 14)))
         self.resize((parent.size() - QSize(80, 80)).boundedTo(QSize(1180, 720)))
         state.added.connect(self._add)
-        state.grew.connect(lambda number: self.cards[number].show_reply(state.replies[number]))
+        state.grew.connect(self._show_reply)
         state.changed.connect(self._refresh)
         self.finished.connect(state.stop)
         state.sample(USUAL_COUNT)
@@ -129,8 +129,11 @@ class AlternativesDialog(QDialog):
         self.cards.append(card := Card(number, self.state.replies[number]))
         card.tick.toggled.connect(self._refresh)
         self._arrange()
-        card.show_reply(self.state.replies[number])
+        self._show_reply(number)
         self._refresh()
+
+    def _show_reply(self, number: int) -> None:
+        self.cards[number].show_reply(self.state.replies[number])
 
     def _arrange(self) -> None:
         zoom = self.font().pixelSize() / 13
@@ -149,7 +152,8 @@ class AlternativesDialog(QDialog):
         self._keep_all.setVisible(bool(self.cards))
         self._keep_ticked.setText(f"Keep {ticked}")
         self._keep_ticked.setVisible(bool(ticked))
-        self.status.show_text("Tick those to keep as branches." * bool(self.cards))
+        hint = "Tick those to keep as branches." * bool(self.cards)
+        self.status.show_text("Waiting for the running reply to end" if state.is_waiting else hint)
         self.problem.setText(state.problem)
         self.problem.setVisible(bool(state.problem))
 

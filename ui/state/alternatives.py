@@ -18,6 +18,7 @@ from app.progress import Progress
 from ui.state.session import Session
 
 USUAL_COUNT, MAX_COUNT = 8, 64
+_POLL_SECONDS = 0.1
 
 _Numbered = tuple[int, Update]
 
@@ -34,7 +35,7 @@ class Alternatives(QObject):
         self._chat = session.chats.current
         self.replies: list[Reply] = []
         self.problem = ""
-        self.is_running = False
+        self.is_running = self.is_waiting = False
         self._stop = Event()
         self._ended = asyncio.Event()
 
@@ -49,7 +50,8 @@ class Alternatives(QObject):
     def stop(self) -> None:
         if self.is_running:
             self._stop.set()
-            self._session.models.stop()
+            if not self.is_waiting:
+                self._session.models.stop()
 
     def keep(self, numbers: Iterable[int]) -> None:
         """One that is still running is kept as far as it has got."""
@@ -64,13 +66,27 @@ class Alternatives(QObject):
 
     async def _run(self, count: int) -> None:
         try:
+            await self._wait_for_other_chats()
             await self._generate(count)
         except UserError as error:
             self.problem = str(error)
         finally:
-            self.is_running = False
+            self.is_running = self.is_waiting = False
             self._ended.set()
             self.changed.emit()
+
+    async def _wait_for_other_chats(self) -> None:
+        """As a retry does. It interrupts a reply in its own chat."""
+        replies = self._session.replies
+        if replies.generating is self._chat:
+            self._session.models.stop()
+        while replies.generating and not self._stop.is_set():
+            self.is_waiting = True
+            self.changed.emit()
+            await asyncio.sleep(_POLL_SECONDS)
+        self.is_waiting = False
+        if self._stop.is_set():
+            raise StoppedError
 
     async def _generate(self, count: int) -> None:
         session, models, first = self._session, self._session.models, len(self.replies)

@@ -133,6 +133,8 @@ class Chats(QObject):
         """Give a reply siblings that are already written, and show the first."""
         assert node.parent is not None
         self._jobs.require(chat, node)
+        if (edit := self.reply_edits.get(node)) and not edit.is_within(draft):
+            self.save_edit(node)
         nodes = [node.parent.add(reply, draft) for reply in replies]
         nodes[0].choose()
         chat.updated = datetime.now()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from app.chat import edits
 from app.chat.changes import Change, find_changes
-from app.chat.reply import Channel, Ending, Reply, Stop
+from app.chat.reply import Author, Channel, Ending, Reply, Stop
 
 PANES = (Channel.REASONING, Channel.ANSWER)
 
@@ -25,6 +25,10 @@ def retyped(text: str) -> str:
     return displayed(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def _typed(reply: Reply) -> int:
+    return sum(span.end - span.start for span in reply.spans if span.author is Author.USER)
+
+
 class Edit:
     """Changes are found by comparing texts, so that Undo also restores authors and tokens."""
 
@@ -41,6 +45,10 @@ class Edit:
 
     def has_typed(self, channel: Channel) -> bool:
         return any(change.text for change in self._changes[channel])
+
+    def is_within(self, draft: Reply) -> bool:
+        """Whether a draft that was cut from it has all that was typed."""
+        return _typed(draft) >= _typed(self.revised())
 
     def set_text(self, channel: Channel, text: str) -> None:
         self.texts[channel], self._revised = text, None

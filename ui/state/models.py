@@ -164,6 +164,8 @@ class Models(QObject):
         self.claimed.emit()
         for stop in self._stops:
             stop.set()
+        if self.model and self._stops:
+            self.model.tokenizer.interrupt()
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[tuple[Model, Event]]:
@@ -230,17 +232,25 @@ class Models(QObject):
         """A bad file is refused here, and disturbs nothing. A server may just be down for now."""
         async with self._opening:
             if isinstance(source, Address):
-                self.file, self.server = None, source
-                self._requested = self._in_memory = None  # It may have another key by now.
-                self._preferences.use_model(source)
+                self._choose(source, None)
                 return
+            if self.model and self.model.is_remote:  # It may be what holds up the prompt thread.
+                self.model.tokenizer.interrupt()
             with self._working(source) as stop:
                 self.report(Progress("Loading the model", 0))
                 await self._storage.written()
                 file = await self.prompt_thread.call(partial(model.open_file, source))
             if not stop.is_set():
-                self.file, self.server = file, None
-                self._preferences.use_model(source)
+                self._choose(source, file)
+
+    def _choose(self, source: Source, file: ModelFile | None) -> None:
+        if self.model and self.model.is_remote:  # Nothing more may go there, whatever comes next.
+            self.stop()
+            self.model = self._in_memory = None
+        if isinstance(source, Address):
+            self._requested = None  # It may have another key by now.
+        self.file, self.server = file, source if isinstance(source, Address) else None
+        self._preferences.use_model(source)
 
     def _wanted(self) -> _Wanted | None:
         if self.server:

@@ -9,15 +9,17 @@ from datetime import datetime
 from functools import cached_property, partial
 from threading import Event
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
 
 from app.chat import scores
 from app.chat.reply import Ending, Growth, Reply, Stop
 from app.chat.tree import Chat, History, Node
-from app.errors import StoppedError
+from app.errors import StoppedError, UserError
 from app.model import Model
 from app.progress import Progress
+from app.remote.address import Address
 from app.store import states
 from app.store.rows import GrowthRow, TurnRow, added
 from ui.state.models import Models
@@ -65,6 +67,7 @@ class Replies(QObject):
         """How much of the context the running reply takes, with its prompt."""
         self._started: list[Job] = []
         self._waiting: dict[Chat, Job] = {}
+        self._meant_for: WeakKeyDictionary[Job, Address | None] = WeakKeyDictionary()
         shelf.deleted.connect(self._abandon)
 
     @property
@@ -88,6 +91,7 @@ class Replies(QObject):
     def start(self, job: Job, interrupt: bool = True) -> None:
         """It can interrupt a reply in its own chat. For one in another, it waits."""
         self._models.open_withheld()
+        self._meant_for.setdefault(job, self._models.server)
         if self.generating is None or (interrupt and self.generating is job.chat):
             self._waiting.pop(job.chat, None)  # It would follow a reply that is being replaced.
             self._started.append(job)
@@ -157,6 +161,10 @@ class Replies(QObject):
             self._shelf.reported.emit(compare(job.earlier, node.reply))
 
     def _maker(self, job: Job, model: Model) -> Callable[[], Generation]:
+        if (server := self._models.server) not in (None, self._meant_for[job]):
+            raise UserError(
+                f"“{job.chat.title:.40}” was not sent to {server}: it waited for another model."
+            )
         draft, history, options = job.draft, job.history(), self.options(job.chat)
         if job.is_replay and job.earlier:
             from app.lab.replay import Replay

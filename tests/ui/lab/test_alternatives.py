@@ -1,7 +1,11 @@
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import QApplication
 
-from app.chat.reply import Channel, Stop
+from app.chat.message import Message
+from app.chat.reply import Channel, Ending, Reply, Stop
+from tests.store.chats import chat
 from tests.support import EXPLAIN, PICK
+from ui.experiments import subjects
 from ui.lab.alternatives import AlternativesDialog
 
 
@@ -84,3 +88,48 @@ def test_cut_off_ones_are_marked_and_a_bad_setting_is_named(app):
     app.click("Sample more", within=dialog)
     assert ("Top p" in dialog.problem.text(), len(dialog.cards)) == (True, 8)
     dialog.close()
+
+
+def test_text_typed_after_the_caret_is_kept_too(app):
+    app.send(PICK)
+    app.type(app.answer, " TYPED")
+    app.select(app.reasoning, "red.")
+    app.type(app.reasoning, "pur")
+    app.click("Sample 8")
+    app.click("Keep all", within=app.dialog(AlternativesDialog))
+    assert sum("TYPED" in answer for answer in stored_answers(app)) == 1
+
+
+def test_they_can_be_kept_while_they_stream(streaming):
+    app = streaming
+    app.click("Sample 8", wait=False)
+    dialog = app.dialog(AlternativesDialog)
+    app.until(lambda: any(reply.tokens for reply in dialog.state.replies))
+    app.click("Keep all", within=dialog, wait=False)
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    app.settle()
+    assert len(stored_answers(app)) == 9
+
+
+def test_they_wait_for_a_reply_in_another_chat(streaming):
+    app, running = streaming, streaming.session.replies.running
+    other = chat(Message(PICK), Reply(ending=Ending(Stop.USER)))
+    app.finish(app.session.shelf.absorb([other]))
+    app.session.shelf.show(other.id)
+    app.until(lambda: app.session.chats.current.id == other.id)
+    app.click("Sample 8", wait=False)
+    dialog = app.dialog(AlternativesDialog)
+    app.until(lambda: "Waiting" in dialog.status.full_text)
+    app.speed_up()
+    app.settle()
+    assert (running.reply.ending.stop, len(dialog.cards)) == (Stop.END, 8)
+    dialog.close()
+
+
+def test_an_experiment_starts_with_the_token_that_was_picked(app):
+    app.send(PICK)
+    node = app.reply.node
+    red = next(s for s in node.reply.scores if node.reply.data[s.start : s.end] == b" red")
+    app.session.chats.pick_token(node, red.start, red.likeliest[1].id)
+    app.settle()
+    assert subjects.of_chat(app.session).prefills[0].reasoning.endswith("I choose blue")

@@ -88,7 +88,7 @@ class Bench(QObject):
     async def _run(self, findings: Findings) -> None:
         from app.lab.running import Runner
 
-        models, done = self._models, set(findings.results)
+        models, done = self._models, findings.done
         await self._storage.written()  # A fault in the engine ends the process.
         if self._is_wanted_elsewhere:
             return

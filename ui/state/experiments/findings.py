@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from app.chat.reply import Stop
 from app.errors import StoppedError
 from app.lab.experiment import Experiment, Result, Start
 from app.lab.outcomes import Extractor, Outcome, Verdict
@@ -41,14 +42,19 @@ class Findings(QObject):
         self.focus: Focus | None = None
         self.chosen: int | None = None
         """The number of a reply."""
-        self._judged_by = self.extractor
+        self._judged_by, self._judged = self.extractor, dict[int, Result]()
         self._is_closed = False
         self._counting = Deferred(tasks, _MILLISECONDS, self._count)
         self._counting.soon()
 
     @property
+    def done(self) -> set[int]:
+        """A failure says nothing about the model, so resuming tries it again."""
+        return {number for number, result in self.results.items() if result.stop is not Stop.ERROR}
+
+    @property
     def is_complete(self) -> bool:
-        return len(self.results) == self.design.size
+        return len(self.results) == self.design.size == len(self.done)
 
     @property
     def is_counted(self) -> bool:
@@ -95,19 +101,20 @@ class Findings(QObject):
     async def _count(self) -> None:
         """On another thread, since a pattern can be slow."""
         extractor, results = self.extractor, dict(self.results)
-        known = self.verdicts if extractor is self._judged_by else {}
+        known, judged = self.verdicts if extractor is self._judged_by else {}, self._judged
 
         def count() -> tuple[dict[int, Verdict], Tally]:
             verdicts = {}
             for number, result in results.items():
                 if extractor is not self.extractor or self._is_closed:
                     raise StoppedError
-                verdicts[number] = known.get(number) or extractor.judge(result)
-            judged = ((number, results[number], verdict) for number, verdict in verdicts.items())
-            return verdicts, Tally(self.design, judged, MOST_OUTCOMES)
+                is_known = number in known and judged[number] is result
+                verdicts[number] = known[number] if is_known else extractor.judge(result)
+            each = ((number, results[number], verdict) for number, verdict in verdicts.items())
+            return verdicts, Tally(self.design, each, MOST_OUTCOMES)
 
         self.verdicts, self.tally = await asyncio.to_thread(count)
-        self._judged_by = extractor
+        self._judged_by, self._judged = extractor, results
         if self.focus and self.focus.outcome not in (None, *self.tally.outcomes):
             self.focus_on(None)
         self.counted.emit()
