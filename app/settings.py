@@ -261,6 +261,11 @@ class Settings:
     def of(self, *groups: Group) -> dict[str, Any]:
         return {name: getattr(self, name) for name, spec in SPECS.items() if spec.group in groups}
 
+    def changed(self, *groups: Group) -> dict[str, Any]:
+        """Those that are not at their defaults."""
+        usual = Settings().of(*groups)
+        return {name: value for name, value in self.of(*groups).items() if value != usual[name]}
+
     def sampling(self, recommended: Mapping[str, Any]) -> Sampling:
         """The user's choices, over the model's recommendation, over the defaults."""
         chosen = {f.name: v for f in fields(Sampling) if (v := getattr(self, f.name)) is not None}

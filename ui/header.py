@@ -28,7 +28,7 @@ from ui.widgets import (
 if TYPE_CHECKING:
     from app.engine.interface import Placement
 
-_ROOMY, _WIDE = 720, 1000
+_SNUG, _ROOMY, _WIDE = 680, 720, 1000
 
 
 class Header(QFrame):
@@ -47,6 +47,7 @@ class Header(QFrame):
         self.model_menu = QMenu("&Model", self)
         self.model_button = menu_button("", "Model", self.model_menu)
         self.device = label(role="muted")
+        self.device.setIndent(0)
         self._task = label(role="muted")
         self._bar = QProgressBar(textVisible=False)
         self._bar.setMaximumWidth(120)
@@ -84,7 +85,7 @@ class Header(QFrame):
         self._show_name()
         self._show_context()
         self._show_progress()
-        self._reasoning_label.setVisible(self._room >= _ROOMY)
+        self._reasoning_label.setVisible(self._room >= _SNUG)
 
     @property
     def _room(self) -> float:

@@ -124,11 +124,16 @@ class News(Banner):
         session.shelf.undeleted.connect(self._clear)
         session.shelf.reported.connect(self._show)
         session.exchange.reported.connect(self._show)
+        session.replies.replayed.connect(self._report_replay)
+        self._is_of_reply = False
+        for signal in (session.chats.path_changed, session.experiments.shown):
+            signal.connect(self._move_on)
         session.exchange.began.connect(self._show_work)
 
     def _show(self, notice: Notice | None) -> None:
         self._timer.start()
         self._undo.hide()
+        self._is_of_reply = False
         self.show_notice(notice, "news")
 
     def _show_work(self, work: str) -> None:
@@ -137,6 +142,14 @@ class News(Banner):
 
     def _clear(self) -> None:
         self._show(None)
+
+    def _report_replay(self, notice: Notice) -> None:
+        self._show(notice)
+        self._is_of_reply = True
+
+    def _move_on(self) -> None:
+        if self._is_of_reply:
+            self._clear()
 
     def _report_deleted(self, chat: Chat) -> None:
         self._offer_undo(chat.title[:80])

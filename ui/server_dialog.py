@@ -28,7 +28,7 @@ class ServerDialog(QDialog):
         self.key.setAccessibleName("Key")
         about = (
             "Use the model of a running llama-server. What you send, with the chat before it, "
-            "then goes to that server. The key is kept in the system's keyring."
+            "then goes to that server. The key is kept in the system's keyring, if it has one."
         )
         self.problem = label(role="fault", wrap=True)
         self.problem.hide()
@@ -65,6 +65,7 @@ class ServerDialog(QDialog):
             if not stop.is_set():  # Otherwise the dialog is gone.
                 self.problem.setText(str(error))
                 self.problem.show()
+                (self.key if keys.VARIABLE in str(error) else self.address).setFocus()
                 self._connect.setText("Connect")
                 self._connect.setEnabled(True)
                 self.resize(self.width(), self.heightForWidth(self.width()))

@@ -53,7 +53,7 @@ class Welcome(QFrame):
     def _refresh(self) -> None:
         models = self._session.models
         if choices := self.recommendation.parentWidget():
-            choices.setVisible(models.model is None and not models.loading)
+            choices.setVisible(not (models.model or models.loading or models.server))
 
 
 class SamplePrompts(QFrame):

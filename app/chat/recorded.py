@@ -9,6 +9,8 @@ from app.settings import SPECS
 def recorded(record: Record) -> dict[str, str]:
     used = asdict(record.settings) | asdict(record.sampling) | {"seed": record.seed}
     used["context"] = record.context or record.settings.context
+    if not record.settings.min_reasoning:
+        used |= dict.fromkeys(("nudge", "max_nudges"))
     facts = {
         "Model": record.model,
         "Build": record.build,

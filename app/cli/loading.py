@@ -45,10 +45,9 @@ def note_cautions(loaded: Model, settings: Settings) -> None:
 
 
 def _refuse_model_settings(settings: Settings) -> None:
-    for name, usual in Settings().of(Group.MODEL).items():
-        if getattr(settings, name) != usual:
-            flag = name.replace("_", "-")
-            raise UserError(f"--{flag} cannot be used with --server: start the server with it.")
+    for name in settings.changed(Group.MODEL):
+        flag = name.replace("_", "-")
+        raise UserError(f"--{flag} cannot be used with --server: start the server with it.")
 
 
 @contextmanager

@@ -42,7 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except UserError as error:
         way_out = " Give another with --template FILE." if isinstance(error, TemplateError) else ""
         message = inert(" ".join(str(error).splitlines())).rstrip(".")
-        print(f"midthought-cli: {message}.{way_out}", file=sys.stderr)
+        message += "" if message.endswith("?") else "."
+        print(f"midthought-cli: {message}{way_out}", file=sys.stderr)
         return _BAD_INPUT
     except (KeyboardInterrupt, StoppedError):
         return INTERRUPTED

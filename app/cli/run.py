@@ -74,9 +74,10 @@ def _runs(
         how = Options(seed, alternatives=options.probabilities, batched=options.count > 1)
         generation = Generation(loaded, settings, inputs.history, draft, how)
         if generation.prompt_tokens >= context:
+            limit = "the server's --ctx-size" if loaded.is_remote else "--context"
             raise UserError(
                 f"The prompt has {generation.prompt_tokens:,} tokens, which leaves no room "
-                f"in a context of {context:,}. Raise --context."
+                f"in a context of {context:,}. Raise {limit}."
             )
         if number == 0:
             note_cautions(loaded, settings)

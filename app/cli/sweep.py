@@ -12,7 +12,7 @@ from app.cli.loading import FAILED, INTERRUPTED, loaded_model, note_cautions
 from app.cli.terminal import inert, note, show_progress
 from app.errors import UserError
 from app.lab import export
-from app.lab.experiment import VARIABLES, Design, Result, replies, starts_of, varied
+from app.lab.experiment import VARIABLES, Design, Experiment, Result, replies, starts_of, varied
 from app.lab.outcomes import Extractor, Verdict, label_of, one_line
 from app.lab.prompts import read_prompts
 from app.lab.running import Finished, Runner, prepare
@@ -33,7 +33,7 @@ def sweep(options: argparse.Namespace) -> int:
         design, runner = experiment.design, Runner(loaded, experiment)
         note_cautions(loaded, design.settings)
         with closing(runner.run((), stop)) as finished:
-            lines = _lines(design, finished, extractor, judged)
+            lines = _lines(experiment, finished, extractor, judged)
             for text in export.as_csv(lines) if options.csv else export.as_jsonl(lines):
                 if options.json or options.csv:
                     print(text, end="", flush=True)
@@ -86,13 +86,13 @@ def _prefills(options: argparse.Namespace) -> Iterator[Prefill]:
 
 
 def _lines(
-    design: Design, finished: Iterable[Finished], extractor: Extractor, judged: _Judged
+    experiment: Experiment, finished: Iterable[Finished], extractor: Extractor, judged: _Judged
 ) -> Iterator[export.Line]:
     for number, reply in finished:
         verdict = extractor.judge(result := Result.of(reply))
         judged.append((number, result, verdict))
-        yield export.line_of(design, number, reply, verdict)
-        show_progress(Progress("Generating", len(judged) / design.size))
+        yield export.line_of(experiment, number, reply, verdict)
+        show_progress(Progress("Generating", len(judged) / experiment.design.size))
 
 
 def _report(design: Design, tally: Tally) -> Iterator[str]:

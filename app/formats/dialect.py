@@ -135,6 +135,8 @@ class Dialect:
             reply.tokens, reply.scores = [], []
         if draft.frame is None and draft.phase is Phase.OPENING:
             return self._opened(to_text(draft.data), lead)
+        if is_foreign and draft.frame and not (draft.frame.reasons or draft.data):
+            return self._opened("", lead)  # Its empty answer was no choice to skip the reasoning.
         if is_foreign:
             reply = edits.reframe(reply, self.frame)
             if not self.settings.thinking and reply.awaited_answer and not draft.data:

@@ -16,7 +16,7 @@ from app.chat.prefill import Prefill
 from app.chat.reply import Author, Channel, Reply, Stop, printable
 from app.chat.tree import History
 from app.errors import UserError
-from app.settings import MAX_SEED, SPECS, Sampling, Settings
+from app.settings import MAX_SEED, SPECS, Group, Sampling, Settings
 
 MAX_REPLIES, MAX_ARMS = 100_000, 2_000
 VARIABLES = tuple(setting.name for setting in fields(Sampling))
@@ -104,7 +104,24 @@ class Design:
         """The settings that all arms share, and that bear most on the outcome."""
         names = ("temperature", "top_k", "top_p", "min_p", "max_tokens")
         values = {name: getattr(self.settings, name) for name in names if name not in self.varied}
-        return f"{_in_words(values)}, seeds from {self.settings.seed}"
+        usual = f"{_in_words(values)}, seeds from {self.settings.seed}"
+        return ", ".join(filter(None, (self.extras, usual)))
+
+    @property
+    def extras(self) -> str:
+        """Settings that act on every arm, the control too, and are easily forgotten."""
+        changed = self.settings.changed(Group.REPLY, Group.REASONING, Group.TEMPLATE)
+        for name in ("repeat_penalty", "presence_penalty", "frequency_penalty"):
+            if (value := getattr(self.settings, name)) not in (None, getattr(Sampling(), name)):
+                changed[name] = value
+        words = []
+        for name in (name for name in changed if name != "max_tokens" and name not in self.varied):
+            value = changed[name]
+            shown = (
+                {True: "on", False: "off"}[value] if isinstance(value, bool) else f"{value!r:.30}"
+            )
+            words.append(f"{SPECS[name].label.lower()} {shown}")
+        return ", ".join(words)
 
     @cached_property
     def arms(self) -> list[Arm]:

@@ -8,15 +8,18 @@ from dataclasses import asdict
 
 import regex
 
+from app.chat.message import Message
 from app.chat.reply import Channel, Reply, printable
-from app.lab.experiment import VARIABLES, Design
+from app.lab.experiment import VARIABLES, Experiment
 from app.lab.outcomes import Apart, Verdict
+from app.settings import Group
 
 Line = dict[str, object]
 
 _COLUMNS = (
     *("prompt", "arm", "seed", "counted_as", "outcome", "outcome_in_prefill", "stop", "stopped_in"),
     *("prompt_tokens", "generated_tokens", "reasoning", "answer", "error", "model", *VARIABLES),
+    "settings",
 )
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NOT_PLAIN_TEXT = regex.compile(rf"(?i)\P{{L}}|(?:true|false)\s*$|(?:{_MONTH})\p{{L}}*\W*\d")
@@ -40,6 +43,7 @@ def summarise(reply: Reply) -> Line:
         "seed": record.seed,
         "sampling": asdict(record.sampling),
         "healing": record.settings.heal,
+        "settings": record.settings.changed(Group.REPLY, Group.REASONING, Group.TEMPLATE),
         "model": record.model,
         "device": record.device,
         "build": record.build,
@@ -47,13 +51,15 @@ def summarise(reply: Reply) -> Line:
     }
 
 
-def line_of(design: Design, number: int, reply: Reply, verdict: Verdict) -> Line:
+def line_of(experiment: Experiment, number: int, reply: Reply, verdict: Verdict) -> Line:
+    design = experiment.design
     trial, outcome = design.trial(number), verdict.outcome
-    arm = design.arms[trial.arm]
+    arm, turns = design.arms[trial.arm], experiment.history_of(trial.prompt).turns
+    asked = (turn.summary for turn in reversed(turns) if isinstance(turn, Message))
     return {
         "arm": arm.start.name,
         "variant": arm.variant or None,
-        "prompt": printable(design.prompts[trial.prompt]) if design.prompts else None,
+        "prompt": printable(next(asked, "")),
         "outcome": None if isinstance(outcome, Apart) else outcome,
         "counted_as": outcome.value if isinstance(outcome, Apart) else "outcome",
         "outcome_in_prefill": verdict.is_spelled,
@@ -70,9 +76,14 @@ def as_csv(lines: Iterable[Line]) -> Iterator[str]:
     for line in lines:
         sampling, text = line["sampling"], io.StringIO()
         assert isinstance(sampling, dict)
-        cells = map((line | sampling).get, _COLUMNS)
+        cells = map((line | sampling | {"settings": _changes(line["settings"])}).get, _COLUMNS)
         csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_kept_as_text, cells))
         yield text.getvalue()
+
+
+def _changes(settings: object) -> str:
+    assert isinstance(settings, dict)
+    return "; ".join(f"{name}={value}" for name, value in settings.items())
 
 
 def _kept_as_text(cell: object) -> object:

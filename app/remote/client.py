@@ -115,7 +115,7 @@ class Client:
         server, said = f"The server at {self.address.host}", " ".join(failure.message.split())[:200]
         if failure.code == HTTPStatus.UNAUTHORIZED:
             fault = "does not accept the key" if self._authorisation else "needs a key"
-            return ServerError(f"{server} {fault}. Give it when connecting, or in {VARIABLE}.")
+            return ServerError(f"{server} {fault}. A key can also be in {VARIABLE}.")
         if failure.code == HTTPStatus.SERVICE_UNAVAILABLE and said == "Loading model":
             return ServerError(f"{server} is still loading its model. Try again in a moment.")
         if failure.type == "exceed_context_size_error" or said.startswith("Context size"):

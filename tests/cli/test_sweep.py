@@ -105,3 +105,11 @@ def test_prompt_files(tmp_path, name, text):
 def test_bad_prompt_files(cli, tmp_path, name, data, cause):
     (tmp_path / name).write_bytes(data)
     assert cause in cli("sweep", "-m", THINK, "--prompts", tmp_path / name, "-n", 1).refusal
+
+
+def test_what_was_asked_and_a_setting_that_acts_on_the_control_are_named(cli, sample_path):
+    command = "sweep", "-m", sample_path, HELLO, "--answer", "Hi", "-n", 1, "--min-reasoning", 2
+    assert "with think at least 2, temperature" in cli(*command).out
+    line = json.loads(cli(*command, "--json").out.splitlines()[0])
+    assert (line["prompt"], line["settings"]) == (HELLO, {"min_reasoning": 2})
+    assert '"min_reasoning=2"' in cli(*command, "--csv").out

@@ -12,12 +12,12 @@ from app.chat import edits
 from app.chat.changes import find_changes
 from app.chat.placing import scores_between
 from app.chat.prefill import Prefill
-from app.chat.reply import Author, Channel, Stop
+from app.chat.reply import Author, Channel, Reply, Stop
 from app.chat.scores import SHOWN
 from app.engine.sampling import choose, odds
 from app.engine.sampling import sample as sample_token
 from app.errors import UserError
-from app.generation import Options
+from app.generation import Generation, Options
 from app.lab.scoring import is_own, lacks_scores, with_scores
 from app.settings import Sampling, Settings
 from tests.support import EXPLAIN, HELLO, PICK, generate, history, load, rewrite_gguf, texts
@@ -146,3 +146,8 @@ def test_probabilities_go_when_the_prompt_or_the_model_changes(sample, sample_pa
     with closing(other.engine):
         changed = written(sample, PICK, start, system="Hello!"), written(other, PICK, start)
     assert all(reply.scores[0].start >= len(start.data) for reply in changed)
+
+
+def test_an_empty_reply_of_a_plain_model_does_not_skip_anothers_reasoning(smollm2, think):
+    empty = Generation(smollm2, Settings(), history(PICK), Reply()).opening
+    assert texts(written(think, PICK, empty))[0] == f"{LEAD} red."

@@ -15,6 +15,8 @@ LEFT, RIGHT, CENTRE = (
     )
 )
 _SERIES = ("accent", "code_type", "code_keyword", "good", "code_number", "soft")
+_NAMED = {"red": "danger", "green": "good", "blue": "accent", "purple": "code_keyword"}
+"""An outcome that names a colour would confuse in any other."""
 
 
 def ink(name: str) -> QColor:
@@ -26,7 +28,7 @@ def ink_of(outcome: Outcome, rank: int = 0) -> QColor:
         return QColor(CUT_COLOUR)
     if isinstance(outcome, Apart):
         return ink("danger" if outcome is Apart.FAILED else "faint")
-    return ink(_SERIES[rank % len(_SERIES)])
+    return ink(_NAMED.get(outcome.lower()) or _SERIES[rank % len(_SERIES)])
 
 
 def write(

@@ -50,6 +50,7 @@ class ExperimentActions(QObject):
             "Show in the c&hat", experiments.show_sentence, lambda f: f.start and f.start.sentence
         )
         self.show_all = add("Show &all replies", lambda f: f.focus_on(None), lambda f: f.focus)
+        self._back = add_action(menu, "Back to the &experiment", self._show_last, "Ctrl+Shift+X")
         self.leave = add("&Back to the chat", lambda _: experiments.leave())
         menu.addSeparator()
         self.files = [
@@ -59,6 +60,7 @@ class ExperimentActions(QObject):
             add("&Delete the experiment…", lambda f: ask_to_delete(window, experiments, f.label)),
         ]
         experiments.shown.connect(self.refresh)
+        experiments.listed.connect(self.refresh)
         bench.changed.connect(self.refresh)
         self.refresh()
 
@@ -66,6 +68,12 @@ class ExperimentActions(QObject):
         findings = self._experiments.current
         for entry, applies in self._conditions.items():
             entry.setEnabled(bool(findings and applies(findings)))
+        gone = self._experiments.last_seen not in {label.id for label in self._experiments.labels}
+        self._back.setEnabled(not (findings or gone))
+
+    def _show_last(self) -> None:
+        if self._experiments.last_seen is not None:
+            self._experiments.show(self._experiments.last_seen)
 
     def _set_up(self) -> None:
         from ui.experiments import subjects

@@ -13,6 +13,8 @@ from ui.theme import wash
 
 _GAP = 8
 _DOTS_UP_TO = 60
+_DASHES = (Qt.PenStyle.DashLine, Qt.PenStyle.DotLine, Qt.PenStyle.SolidLine)
+"""The first are drawn last, so that they do not hide a line that runs with them."""
 
 
 class Plot(QWidget):
@@ -102,7 +104,7 @@ class Plot(QWidget):
             place = QRectF(self.point(arm, 0).x() - room / 2, area.bottom() + 4, room, height)
             write(painter, place, str(arm), muted, CENTRE)
         below = QRectF(area.left(), area.bottom() + height + 4, area.width(), height)
-        write(painter, below, "Sentences of the reasoning that were kept", muted, CENTRE)
+        write(painter, below, "Sentences kept", muted, CENTRE)
 
     def _paint_series(self, painter: QPainter, rank: int, colour: QColor) -> None:
         tally, area, height = self._findings.tally, self._area, self.fontMetrics().height()
@@ -123,7 +125,7 @@ class Plot(QWidget):
             QPointF(key.left() + 3, key.center().y()),
         ):
             painter.drawEllipse(centre, 3.5, 3.5)
-        painter.setPen(QPen(colour, 2))
+        painter.setPen(QPen(colour, 2, _DASHES[rank % len(_DASHES)]))
         painter.drawPolyline(QPolygonF(line))
         name = label_of(tally.outcomes[rank])
         write(painter, key.adjusted(_GAP + 4, 0, 0, 0), name, ink("text"))

@@ -158,12 +158,14 @@ class SetupDialog(QDialog):
             self._refuse(str(error))
             self.total.show_text("")
             return
-        recommended = file.recommended if (file := self._session.models.file) else {}
+        owner = self._session.models.model or self._session.models.file
+        recommended = owner.recommended if owner else {}
         is_greedy = all(arm.is_greedy for arm in design.pinned(recommended).arms)
         self.total.show_text(design.arithmetic)
         set_role(self.problem, "caution")
-        self.problem.setText(_GREEDY * is_greedy)
-        self.problem.setVisible(is_greedy)
+        extras = f"Every arm, also the control, has: {design.extras}." * bool(design.extras)
+        self.problem.setText(f"{_GREEDY * is_greedy} {extras}".strip())
+        self.problem.setVisible(is_greedy or bool(extras))
 
     def _refuse(self, cause: str) -> None:
         set_role(self.problem, "fault")

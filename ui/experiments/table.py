@@ -10,8 +10,8 @@ from ui.sidebar.listing import Index
 from ui.state.experiments.findings import Findings
 from ui.widgets import tooltip
 
-_WIDTHS = {"Arm": 0.27, "Seed": 0.13, "Tokens": 0.09, "Outcome": 0.15, "Answer": 0.36}
-_TITLES = list(_WIDTHS)
+_TITLES = ["Arm", "Seed", "Tokens", "Outcome", "Answer"]
+_SHARES = {"Arm": 0.3, "Outcome": 0.25, "Answer": 0.45}
 _FIGURES = (_TITLES.index("Seed"), _TITLES.index("Tokens"))
 _OUTCOME = _TITLES.index("Outcome")
 _TOP = QModelIndex()
@@ -113,8 +113,15 @@ class ReplyTable(QTableView):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
-        for column, share in enumerate(_WIDTHS.values()):
-            self.setColumnWidth(column, int(share * self.viewport().width()))
+        measure, design = self.fontMetrics().horizontalAdvance, self._findings.design
+        seed = str(design.trial(design.size - 1).seed)
+        figures = {
+            "Seed": measure(max(seed, "Seed", key=len)) + 22,
+            "Tokens": measure("Tokens") + 22,
+        }
+        room = self.viewport().width() - sum(figures.values())
+        for column, title in enumerate(_TITLES):
+            self.setColumnWidth(column, figures.get(title) or int(_SHARES[title] * room))
 
     def _refresh(self) -> None:
         self._rows.refresh()

@@ -17,6 +17,7 @@ from app.chat.reply import Channel, Reply, Stop
 from app.chat.tree import Node
 from ui import dialogs
 from ui.inspector.drop_down import DropDown
+from ui.lab.shades import author_tints
 from ui.state.alternatives import MAX_COUNT, USUAL_COUNT, Alternatives
 from ui.state.edit import PANES, displayed
 from ui.state.session import Session
@@ -62,7 +63,10 @@ class Card(QFrame):
             skipped = max(0, shared - _LEAD)
             lead = "…" * bool(skipped) + text[skipped:shared]
             box.show_text(displayed(lead + text[shared:]))
-            box.show_tints([(0, len(lead), QUIET_COLOUR)] if lead else [])
+            shift = len(lead) - shared
+            tints = (t for t in author_tints(reply, channel) if t[1] > shared)
+            written = [(max(start, shared) + shift, end + shift, ink) for start, end, ink in tints]
+            box.show_tints([(0, len(lead), QUIET_COLOUR), *written] if lead else written)
         record, ending = reply.record, reply.ending
         for box in self.boxes.values() if ending else ():  # They are compared from their starts.
             box.end.follow(False)
@@ -101,7 +105,11 @@ class AlternativesDialog(QDialog):
         for each in (self._more, self._stop, self.count, *buttons):
             each.setAutoDefault(False)
         tools = row(self._stop, self._more, self.count, self.status, *buttons)
-        self.setLayout(column(self._area, self.problem, tools, margins=(14, 14, 14, 14)))
+        self.origin = Aside()
+        self.origin.show_text(_origin(draft))
+        self.setLayout(
+            column(row(self.origin), self._area, self.problem, tools, margins=(14, 14, 14, 14))
+        )
         self.resize((parent.size() - QSize(80, 80)).boundedTo(QSize(1180, 720)))
         state.added.connect(self._add)
         state.grew.connect(self._show_reply)
@@ -160,3 +168,12 @@ class AlternativesDialog(QDialog):
     def _keep(self, cards: list[Card]) -> None:
         self.state.keep(map(self.cards.index, cards))
         self.accept()
+
+
+def _origin(draft: Reply) -> str:
+    channel = draft.open_channel
+    if not (words := " ".join(draft.text(channel)[-2 * _LEAD :].split())):
+        is_answering = channel is Channel.ANSWER and draft.spans_of(Channel.REASONING)
+        return f"From the start of the {'answer' if is_answering else 'reply'}"
+    picked = ", and the token that you picked" * (draft.picked_token is not None)
+    return f"From the {channel}, after “{'…' * (len(words) > _LEAD)}{words[-_LEAD:]}”{picked}"

@@ -7,9 +7,11 @@ from functools import cache
 from PySide6.QtGui import QColor
 
 from app.chat.placing import scores_between
-from app.chat.reply import Channel, Reply
+from app.chat.reply import Author, Channel, Reply
 from app.chat.scores import IMPOSSIBLE, Score
+from ui.reading.highlights import Tint
 from ui.reading.shading import Shade
+from ui.theme import AUTHOR_COLOURS
 
 SCALE = (0.9, 0.5, 0.2, 0.05, 0.01, 0.001)
 """Probabilities for a legend."""
@@ -21,6 +23,15 @@ _STOPS = {
     6.9: (225, 45, 60, 135),
 }
 _SIGNS = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
+
+
+def author_tints(reply: Reply, channel: Channel) -> list[Tint]:
+    tints, index = [], 0
+    for passage in reply.passages(channel):
+        start, index = index, index + len(passage.text)
+        if passage.author is not Author.MODEL:
+            tints.append((start, index, AUTHOR_COLOURS[passage.author]))
+    return tints
 
 
 def shades(

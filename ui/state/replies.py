@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 from PySide6.QtCore import QObject, Signal
 
 from app.chat import scores
+from app.chat.notices import Notice
 from app.chat.reply import Ending, Growth, Reply, Stop
 from app.chat.tree import Chat, History, Node
 from app.errors import StoppedError, UserError
@@ -54,6 +55,7 @@ class Replies(QObject):
     placed = Signal(Node)
     grew = Signal(Node)
     ended = Signal(Node)
+    replayed = Signal(Notice)
     activity_changed = Signal()
 
     def __init__(
@@ -158,7 +160,7 @@ class Replies(QObject):
         if job.is_replay and job.earlier and not stop.is_set():
             from app.lab.replay import compare
 
-            self._shelf.reported.emit(compare(job.earlier, node.reply))
+            self.replayed.emit(compare(job.earlier, node.reply))
 
     def _maker(self, job: Job, model: Model) -> Callable[[], Generation]:
         if (server := self._models.server) not in (None, self._meant_for[job]):

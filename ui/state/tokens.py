@@ -48,6 +48,7 @@ class Tokens(QObject):
         models.changed.connect(self._resume)
         models.loaded.connect(self._try_again)
         chats.path_changed.connect(self._follow_path)
+        replies.placed.connect(self._follow_reply)
 
     @property
     def colouring(self) -> Colouring:
@@ -112,6 +113,10 @@ class Tokens(QObject):
         self._seen.clear()
         self.faults.clear()
         self.changed.emit()
+
+    def _follow_reply(self, node: Node) -> None:
+        if node in self._chats.current.path[-1:]:
+            self.choose(node, None)
 
     def _follow_path(self) -> None:
         if not self.are_shown:

@@ -206,6 +206,9 @@ class ReplyView(TurnView):
         stop = reply.ending.stop if reply and reply.ending else Stop.END
         if notice and stop in (Stop.BUDGET, Stop.CONTEXT):
             notice = Notice(f"{_SCISSORS} {notice.headline}", notice.detail)
+        if notice and stop is Stop.CONTEXT and self._session.models.server:
+            way_out = "For more, start the server with a larger --ctx-size and connect again."
+            notice = Notice(notice.headline, f"{notice.detail} {way_out}")
         self.banner.show_notice(notice, _BANNER_ROLES.get(stop, "warning"))
         self._new_chat.setVisible(self._context_is_full())
 

@@ -6,13 +6,11 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QMouseEvent
 
 from app.chat.placing import scores_between
-from app.chat.reply import Author, Channel, Reply
+from app.chat.reply import Channel, Reply
 from app.store.profile import Colouring
-from ui.lab.shades import shades
-from ui.reading.highlights import Tint
+from ui.lab.shades import author_tints, shades
 from ui.state.session import Session
 from ui.text_box import TextBox
-from ui.theme import AUTHOR_COLOURS
 from ui.transcript.turn_view import TurnView
 
 
@@ -28,7 +26,7 @@ class TokenMarks(QObject):
     def show(self, reply: Reply) -> None:
         tokens, channel = self._tokens, self._channel
         by_author = tokens.colouring is Colouring.AUTHOR
-        self._box.show_tints(_tints(reply, channel) if by_author else [])
+        self._box.show_tints(author_tints(reply, channel) if by_author else [])
         filled = tokens.colouring is Colouring.PROBABILITY
         ringed = tokens.chosen if tokens.node is self._view.node else None
         is_shaded = filled or ringed is not None
@@ -63,12 +61,3 @@ class TokenMarks(QObject):
         score = next((score for _, _, score in found), None)
         self._tokens.choose(node, score)
         return score is not None
-
-
-def _tints(reply: Reply, channel: Channel) -> list[Tint]:
-    tints, index = [], 0
-    for passage in reply.passages(channel):
-        start, index = index, index + len(passage.text)
-        if passage.author is not Author.MODEL:
-            tints.append((start, index, AUTHOR_COLOURS[passage.author]))
-    return tints

@@ -45,6 +45,7 @@ def test_they_start_at_the_caret_with_what_was_typed(app):
     app.type(app.reasoning, "pur")
     app.click("Sample 8")
     dialog = app.dialog(AlternativesDialog)
+    assert dialog.origin.full_text.endswith("I choose pur”")
     app.click("Sample more", within=dialog)
     assert answers(dialog) == ["My pick is purple 🟣."] * 16
     app.click("Keep all", within=dialog)

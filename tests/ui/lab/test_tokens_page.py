@@ -123,6 +123,8 @@ def test_replay_ignores_the_settings_of_the_moment(app):
     app.menu("Replay")
     assert (app.panes, app.reply.position.text()) == (wild, "2 / 2")
     assert app.window.strips.news.text == "Replayed. The model wrote exactly the same."
+    app.click("New chat")
+    assert app.window.strips.news.isHidden()
 
 
 @pytest.mark.parametrize(

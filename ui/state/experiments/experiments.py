@@ -49,9 +49,11 @@ class Experiments(QObject):
         self._labels: dict[int, Label] = {}
         self._made: WeakSet[Findings] = WeakSet()
         """One that has left the view may still be counting."""
+        self.last_seen: int | None = None
         self._beginning: Design | None = None
         self._shelf.shown.connect(self.leave)
         self._shelf.deleted.connect(self._abandon)
+        session.models.loaded.connect(self._forget_problems)
         self._storage.restored.connect(self._start_afresh)
         session.replies.placed.connect(self._notice_reply)
 
@@ -146,14 +148,16 @@ class Experiments(QObject):
     def export(self, findings: Findings, path: Path, as_csv: bool) -> None:
         from app.lab import export
 
-        design, id, extractor = findings.design, findings.label.id, findings.extractor
+        experiment, id, extractor = findings.experiment, findings.label.id, findings.extractor
         results = sorted(findings.results.items())
 
         def write() -> None:
             # A connection of its own reads beside the one that writes.
             with closing(Store.open(self._storage.folder, writing=False)) as store:
                 lines = (
-                    export.line_of(design, n, stored.reply(store, id, n), extractor.judge(result))
+                    export.line_of(
+                        experiment, n, stored.reply(store, id, n), extractor.judge(result)
+                    )
                     for n, result in results
                 )
                 write_file(path, export.as_csv(lines) if as_csv else export.as_jsonl(lines))
@@ -198,7 +202,7 @@ class Experiments(QObject):
 
     def _show(self, findings: Findings) -> None:
         def arrive() -> None:
-            self.current = findings
+            self.current, self.last_seen = findings, findings.label.id
             self.shown.emit()
 
         self._shelf.show(findings.label.chat, then=arrive)
@@ -220,6 +224,12 @@ class Experiments(QObject):
         self._chats.show_node(node)
         self._chats.path_changed.emit()
         return node
+
+    def _forget_problems(self) -> None:
+        """They were the last model's."""
+        if self.current:
+            self.current.problem = ""
+            self.bench.changed.emit()
 
     def _notice_reply(self) -> None:
         if self._chats.running in self._chats.current.path:
