@@ -58,7 +58,7 @@ class ScriptedEngine:
     def __init__(self, real, script, rate):
         self.placement, self.close = real.placement, real.close
         self.context_size = self.trained_context = 1 << 20
-        self.build = "Scripted"
+        self.build, self.is_outdated = "Scripted", False
         self.rest = self.keep = self.read_ahead = lambda *_: None
         self._script, self._rate = script, rate
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -117,7 +117,8 @@ def set_role(widget: QWidget, role: str) -> None:
             if styled.testAttribute(Qt.WidgetAttribute.WA_WState_Polished):
                 styled.style().unpolish(styled)
                 styled.style().polish(styled)
-        widget.update()
+        # A frame's padding is worked out only on this.
+        QCoreApplication.sendEvent(widget, QEvent(QEvent.Type.StyleChange))
 
 
 def set_progress(bar: QProgressBar, value: int) -> None:
