@@ -5,11 +5,9 @@ from __future__ import annotations
 import math
 import random
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -36,7 +34,6 @@ Update = Progress | Growth | Reply
 Open = Callable[[Model, "Dialect", History, Reply], Opening]
 Steps = Generator[Reply | None, None, None]
 
-MAX_AT_ONCE = 16
 _BEFORE_THE_ANSWER = (Phase.OPENING, Phase.REASONING, Phase.BETWEEN)
 
 
@@ -226,37 +223,6 @@ class Generation:
         )
 
 
-def nth_seed(settings: Settings, number: int) -> int | None:
-    """For one of several replies, which the same seed would make alike."""
-    return None if settings.seed is None else (settings.seed + number) % (MAX_SEED + 1)
-
-
 def scored(odds: Odds, start: int, end: int, tokenizer: Tokenizer) -> Score:
     likeliest = [(id, tokenizer.piece(id), value) for id, value in odds.likeliest]
     return Score(odds.token, start, end, as_packed(odds.own), pack(likeliest))
-
-
-def together(runs: Iterable[Steps], width: int) -> Generator[Reply, None, None]:
-    """Takes the `steps` of several replies in turn, so that the engine batches them.
-
-    The replies come in their order, whichever finishes first.
-    """
-    waiting = enumerate(runs)
-    running = deque(islice(waiting, width))
-    finished: dict[int, Reply] = {}
-    due = 0
-    try:
-        while running:
-            number, run = running[0]
-            if (reply := next(run)) is None:
-                running.rotate(-1)
-                continue
-            finished[number] = reply
-            running.popleft()
-            while due in finished:
-                yield finished.pop(due)
-                due += 1
-            running += islice(waiting, 1)
-    finally:
-        for _, run in running:
-            run.close()

@@ -52,6 +52,14 @@ class Model:
 
         return Generation(self, settings, history, draft, options)
 
+    def larger_context(self, needed: int) -> int | None:
+        """The next size up that holds more than is needed, unless the model was not made for it."""
+        engine = self.engine
+        needed, size = max(needed, engine.context_size), 2 * engine.context_size
+        while size <= needed:
+            size *= 2
+        return min(size, engine.trained_context) if needed < engine.trained_context else None
+
     def cautions(self, settings: Settings) -> list[Notice]:
         """What a user should know about how the model was loaded."""
         engine, notices = self.engine, []

@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from threading import Event
 
 from app import model
+from app.batching import MAX_AT_ONCE
 from app.cli.terminal import note, show_progress
 from app.errors import UserError
-from app.generation import MAX_AT_ONCE
 from app.model import Model
 from app.settings import Group, Settings
 

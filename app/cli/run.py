@@ -8,13 +8,14 @@ from contextlib import closing
 from itertools import takewhile
 from threading import Event
 
+from app.batching import nth_seed, together
 from app.chat.reply import Reply, Stop
 from app.chat.scores import Candidate
 from app.cli.inputs import Inputs, read_inputs
 from app.cli.loading import FAILED, INTERRUPTED, loaded_model, note_cautions
 from app.cli.terminal import Terminal
 from app.errors import UserError
-from app.generation import Generation, Options, Steps, Update, nth_seed, together
+from app.generation import Generation, Options, Steps, Update
 from app.lab.export import summarise
 from app.model import Model
 

@@ -7,10 +7,11 @@ from functools import lru_cache
 from itertools import takewhile
 from threading import Event
 
+from app.batching import MAX_AT_ONCE, together
 from app.chat.reply import Reply, Stop
 from app.chat.tree import History
 from app.errors import UserError
-from app.generation import MAX_AT_ONCE, Generation, Options, Steps, together
+from app.generation import Generation, Options, Steps
 from app.lab.experiment import Design, Experiment, Trial
 from app.model import Model
 from app.opening import Opening, whole

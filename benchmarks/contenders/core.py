@@ -11,13 +11,14 @@ from statistics import median
 from threading import Event
 
 from app import model
+from app.batching import together
 from app.chat import edits
 from app.chat.changes import Change
 from app.chat.message import Message
 from app.chat.reply import Growth, Reply, to_text
 from app.chat.tree import History
 from app.engine.worker import Worker
-from app.generation import Generation, Options, together
+from app.generation import Generation, Options
 from app.opening import LastFitted
 from app.settings import Settings
 from contenders.work import ALTERNATIVE, ALTERNATIVES, PROBABILITIES, PROMPT, STRETCH, TYPED

@@ -7,13 +7,14 @@ from threading import Event
 
 import pytest
 
+from app.batching import together
 from app.chat import edits
 from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Stop
 from app.engine import loaded
 from app.engine.allocation import AllocationError
 from app.errors import UserError
-from app.generation import Generation, Options, together
+from app.generation import Generation, Options
 from app.settings import Settings
 from tests.support import (
     EXPLAIN,

@@ -7,12 +7,13 @@ from threading import Event
 import pytest
 
 from app import model
+from app.batching import together
 from app.chat import edits
 from app.chat.changes import find_changes
 from app.chat.prefill import Prefill
 from app.chat.reply import Channel, Reply, Stop
 from app.errors import UserError
-from app.generation import Generation, Options, together
+from app.generation import Generation, Options
 from app.lab.replay import Replay
 from app.lab.scoring import with_scores
 from app.remote.address import Address

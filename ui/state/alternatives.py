@@ -9,10 +9,11 @@ from threading import Event
 
 from PySide6.QtCore import QObject, Signal
 
+from app.batching import MAX_AT_ONCE, nth_seed, together
 from app.chat.reply import Growth, Reply
 from app.chat.tree import Node
 from app.errors import StoppedError, UserError
-from app.generation import MAX_AT_ONCE, Generation, Steps, Update, nth_seed, together
+from app.generation import Generation, Steps, Update
 from app.model import Model
 from app.progress import Progress
 from ui.state.session import Session

@@ -98,14 +98,7 @@ class Models(QObject):
         return self.file is not None and self.file.path.resolve().parent == _SAMPLES
 
     def larger_context(self, needed: int = 0) -> int | None:
-        """The next size up that holds more than is needed, unless the model was not made for it."""
-        if self.model is None:
-            return None
-        engine = self.model.engine
-        needed, size = max(needed, engine.context_size), 2 * engine.context_size
-        while size <= needed:
-            size *= 2
-        return min(size, engine.trained_context) if needed < engine.trained_context else None
+        return self.model.larger_context(needed) if self.model else None
 
     def require(self) -> Model:
         if self.model is None:

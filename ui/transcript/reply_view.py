@@ -6,10 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication, QTextCursor
 from PySide6.QtWidgets import QMenu
 
-from app.chat.notices import Notice, cap_notice, count, ending_notice
+from app.chat.notices import Notice, ending_notice
 from app.chat.reply import Channel, Reply, Stop
 from app.chat.tree import Node
-from app.model import Model
 from ui import dialogs
 from ui.banner import Banner
 from ui.branches.offers import Offers
@@ -20,6 +19,7 @@ from ui.state.edit import displayed
 from ui.state.session import Session
 from ui.text_box import TextBox
 from ui.theme import CUT_COLOUR, QUIET_COLOUR
+from ui.transcript.captions import figures, reasoning_note
 from ui.transcript.commands import Command
 from ui.transcript.sticky import StickySlot
 from ui.transcript.token_marks import TokenMarks
@@ -164,9 +164,11 @@ class ReplyView(TurnView):
         self.pair.show_reasoning(self._shows_reasoning, beside=self._has_reasoning)
         self.pair.fold(self._is_folded)
         self._fold.setText(f"REASONING {'▸' if self.pair.folded else '▾'}")
-        self.panes[Channel.REASONING].note.show_text(self._reasoning_note(reply))
+        dialect = self._session.models.dialect
+        note = reasoning_note(reply, is_dropped=dialect is not None and dialect.drops_reasoning)
+        self.panes[Channel.REASONING].note.show_text(note)
         self._show_banner(reply if ending else None)
-        self._figures.show_text(_figures(reply, self._session.models.model) if ending else "")
+        self._figures.show_text(figures(reply, self._session.models.model) if ending else "")
         self._footer.setVisible(not edit)
         self._edit_bar.setVisible(bool(edit))
         set_role(self, "editing" if edit else "card")
@@ -224,15 +226,6 @@ class ReplyView(TurnView):
         if channel is Channel.REASONING:
             return "No reasoning. Type here to give it some."
         return "No answer yet. Type here to start it yourself."
-
-    def _reasoning_note(self, reply: Reply) -> str:
-        tokens, dialect = reply.count_tokens(Channel.REASONING), self._session.models.dialect
-        notes = [count(tokens, "token")] if tokens else []
-        if cap := cap_notice(reply):
-            notes = [cap.headline.rstrip(".")]
-        if dialect and dialect.drops_reasoning and reply.spans_of(Channel.REASONING):
-            notes.append("not sent with later turns")
-        return " · ".join(notes)
 
     def _caret(self) -> tuple[Channel, int]:
         channel = self._caret_in or self.node.reply.open_channel
@@ -293,15 +286,3 @@ class ReplyView(TurnView):
 
     def _copy(self, channel: Channel) -> None:
         QGuiApplication.clipboard().setText(self._chats.as_shown(self.node).text(channel))
-
-
-def _figures(reply: Reply, loaded: Model | None) -> str:
-    record = reply.record
-    if record is None or not record.generated_tokens:
-        return ""
-    parts = [f"seed {record.seed}", *["no healing"] * (not record.settings.heal)]
-    if loaded is None or loaded.name != record.model:
-        parts.insert(0, record.model)
-    if record.tokens_per_second:
-        parts.append(f"{record.tokens_per_second:,.0f} tokens/s")
-    return " · ".join([*parts, f"first token in {record.first_token_seconds * 1000:,.0f} ms"])

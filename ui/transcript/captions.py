@@ -1,0 +1,27 @@
+"""The small print on a reply."""
+
+from app.chat.notices import cap_notice, count
+from app.chat.reply import Channel, Reply
+from app.model import Model
+
+
+def reasoning_note(reply: Reply, is_dropped: bool) -> str:
+    tokens = reply.count_tokens(Channel.REASONING)
+    notes = [count(tokens, "token")] if tokens else []
+    if cap := cap_notice(reply):
+        notes = [cap.headline.rstrip(".")]
+    if is_dropped and reply.spans_of(Channel.REASONING):
+        notes.append("not sent with later turns")
+    return " · ".join(notes)
+
+
+def figures(reply: Reply, loaded: Model | None) -> str:
+    record = reply.record
+    if record is None or not record.generated_tokens:
+        return ""
+    parts = [f"seed {record.seed}", *["no healing"] * (not record.settings.heal)]
+    if loaded is None or loaded.name != record.model:
+        parts.insert(0, record.model)
+    if record.tokens_per_second:
+        parts.append(f"{record.tokens_per_second:,.0f} tokens/s")
+    return " · ".join([*parts, f"first token in {record.first_token_seconds * 1000:,.0f} ms"])
