@@ -12,10 +12,6 @@ from ui.imports import import_toolkit
 
 
 def main() -> int:
-    if getattr(sys, "frozen", False):
-        import multiprocessing
-
-        multiprocessing.freeze_support()
     model = _model_argument() if sys.argv[1:] else None
 
     gc.disable()  # The session's `Collector` takes over.

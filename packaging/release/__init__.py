@@ -1,0 +1,1 @@
+"""What packaging/build.py makes the installers with."""

@@ -1,0 +1,2 @@
+include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
+set(GGML_CPU_ALL_VARIANTS ON CACHE BOOL "")

@@ -1,0 +1,10 @@
+/* Debian 12's MinGW lacks the names with which ggml asks Windows 11 not to park its threads. Those
+   for processes have the same layout and values. */
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+
+#ifndef THREAD_POWER_THROTTLING_CURRENT_VERSION
+#define THREAD_POWER_THROTTLING_STATE PROCESS_POWER_THROTTLING_STATE
+#define THREAD_POWER_THROTTLING_CURRENT_VERSION PROCESS_POWER_THROTTLING_CURRENT_VERSION
+#define THREAD_POWER_THROTTLING_EXECUTION_SPEED PROCESS_POWER_THROTTLING_EXECUTION_SPEED
+#endif

@@ -1,0 +1,46 @@
+"""The one-folder app that both editions start from."""
+
+import shutil
+from pathlib import Path
+
+from bootstrap.project import ROOT
+
+from release import contents, engine, licences
+from release.interpreter import Interpreter, interpreter_for
+from release.target import HERE, Target
+from release.tools import Tools
+
+
+def freeze(tools: Tools, target: Target) -> Path:
+    engine.fetch_source(tools)
+    libraries = engine.cpu_libraries(tools, target)
+    python = interpreter_for(tools, target)
+    packages = _install_app(tools, target, python)
+    freezer = python.install("Installing PyInstaller", target.work / "freezer", "pyinstaller")
+    command, variables = python.command(
+        [packages, freezer, HERE.parent],
+        *("-m", "PyInstaller", HERE / "frozen" / "midthought.spec"),
+        *("--distpath", target.work, "--workpath", target.work / "pyinstaller"),
+        *("--", packages, libraries),
+    )
+    tools.run("Freezing the app", *command, variables=variables)
+
+    folder = target.work / "midthought"
+    if not target.windows:
+        # Only Python's own: stripping breaks libraries that were patched to go into a wheel.
+        own = [*folder.glob("*/libpython*"), *folder.glob("*/python*/lib-dynload/*.so")]
+        tools.run("Stripping Python", "strip", "--strip-unneeded", *own)
+    [probe] = folder.glob("probe*")
+    tools.run("Probing the frozen app", *python.program(probe), variables=python.variables)
+    probe.unlink()
+    shutil.copy(ROOT / "LICENSE", folder / "LICENSE.txt")
+    licences.write(folder, licences.of_app(python, packages, folder / contents.LIBRARY_FOLDER))
+    return folder
+
+
+def _install_app(tools: Tools, target: Target, python: Interpreter) -> Path:
+    wheels = target.work / "wheels"
+    build = ("wheel", "--no-deps", "--wheel-dir", wheels)
+    tools.pip("Building the app's wheel", *build, ROOT)
+    tools.pip("Building the bindings' wheel", *build, engine.BINDINGS, "-Cwheel.cmake=false")
+    return python.install("Installing the app", target.work / "packages", *wheels.iterdir())

@@ -1,0 +1,1 @@
+"""The programs that PyInstaller makes, and how it makes them."""

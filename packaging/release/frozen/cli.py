@@ -1,0 +1,9 @@
+import sys
+
+from release.frozen import children
+
+children.divert()
+
+from app.cli.main import main  # noqa: E402 - a child process has no use for it
+
+sys.exit(main())

@@ -1,0 +1,107 @@
+import hashlib
+import os
+import shutil
+import subprocess
+
+import pytest
+from bootstrap.console import SetupError
+from bootstrap.project import CONSTRAINTS
+from release import contents, debian, licences, outputs
+from release.interpreter import repinned
+from release.tools import PINS, cached
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("PySide6/Qt/lib/libQt6Widgets.so.6", True),
+        ("PySide6/Qt/lib/libQt6Quick.so.6", False),
+        ("PySide6/Qt/lib/libicudata.so.73", True),
+        ("PySide6/Qt6Svg.dll", True),
+        ("PySide6/Qt6Network.dll", False),
+        ("PySide6/QtCore.abi3.so", True),
+        ("PySide6/Qt/plugins/platforms/libqxcb.so", True),
+        ("PySide6/Qt/plugins/platforms/libqvnc.so", False),
+        ("PySide6/plugins/platforms/qwindows.dll", True),
+        ("PySide6/translations/qt_de.qm", False),
+        ("libpython3.12.so.1.0", True),
+        ("libxcb-cursor.so.0", True),
+        ("libstdc++.so.6", False),
+        ("libssl.so.3", False),
+        ("libssl-3-x64.dll", True),
+        ("ucrtbase.dll", False),
+        ("llama_cpp/lib/libggml-cpu-haswell.so", True),
+    ],
+)
+def test_what_the_app_carries(name, wanted):
+    assert contents.is_wanted(name, "BINARY") is wanted
+
+
+def test_qt_is_not_put_on_the_library_path():
+    assert not contents.is_wanted("libQt6Core.so.6", "SYMLINK")
+
+
+def test_a_folder_is_filled_again_after_a_failure_or_a_change(tmp_path):
+    fills = []
+
+    def fill(folder):
+        fills.append(list(folder.iterdir()))
+        (folder / "file").touch()
+        if len(fills) == 1:
+            raise SetupError
+
+    with pytest.raises(SetupError):
+        cached(tmp_path / "cache", fill, 1)
+    for version in (1, 1, 2):
+        cached(tmp_path / "cache", fill, version)
+    assert fills == [[], [], []]
+
+
+def test_a_pin_is_replaced_and_the_others_stay():
+    assert repinned("a==1\nab==2", {"a": "0"}).split() == ["ab==2", "a==0"]
+
+
+def test_nothing_is_pinned_twice():
+    def names(file):
+        return {line.partition("==")[0] for line in file.read_text().splitlines() if "==" in line}
+
+    assert not names(PINS) & names(CONSTRAINTS)
+
+
+def test_a_download_gets_a_checksum_and_is_held_to_its_size(tmp_path):
+    (file := tmp_path / "app.deb").write_bytes(b"app")
+    outputs.publish(file, "cpu")
+    checksum = hashlib.sha256(b"app").hexdigest()
+    assert (tmp_path / "app.deb.sha256").read_text() == f"{checksum}  app.deb\n"
+    os.truncate(file, 70_000_001)
+    with pytest.raises(SetupError, match="limit of 70 MB"):
+        outputs.publish(file, "cpu")
+
+
+def test_a_package_without_a_licence_stops_the_build(tmp_path):
+    for name, files in {"good": ["licenses/COPYING"], "silent": []}.items():
+        (info := tmp_path / f"{name}-1.dist-info" / "licenses").mkdir(parents=True)
+        info = info.parent
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
+        (info / "RECORD").write_text("".join(f"{info.name}/{file},,\n" for file in files))
+        for file in files:
+            (info / file).write_text("Do as you like.")
+    with pytest.raises(SetupError, match="silent 1 has no licence"):
+        licences.write(tmp_path, licences.of_packages(tmp_path))
+    assert "Do as you like." in (tmp_path / licences.FILE_NAME).read_text()
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="needs Debian's tools")
+def test_the_package_depends_on_what_its_programs_link_to(tmp_path):
+    (folder := tmp_path / "app").mkdir(mode=0o700)
+    (folder / "LICENSE.txt").write_text("MIT")
+    for program in ("midthought", "midthought-cli"):
+        shutil.copy(shutil.which("true"), folder / program)
+    tree = debian.stage(tmp_path / "work", "cuda", folder)
+    package = tmp_path / "app.deb"
+    subprocess.run(["dpkg-deb", "--build", tree, package], check=True)
+    fields = subprocess.check_output(["dpkg-deb", "--field", package], text=True)
+    assert "Package: midthought-cuda\n" in fields
+    assert "libc6 (>= " in fields
+    assert (tree / "usr/bin/midthought-cli").samefile(folder / "midthought-cli")
+    assert (tree / "usr/lib/midthought").stat().st_mode & 0o777 == 0o755
