@@ -1,0 +1,140 @@
+"""The installer, run by Windows' Python, which may be under Wine."""
+
+import ctypes
+import hashlib
+import os
+import shutil
+import struct
+import subprocess
+import time
+import winreg
+from pathlib import Path
+
+import pytest
+from release.target import Target
+from using import FOLDER_NAME, PATIENCE, App, snapshot, wait_for
+
+WINDOWS = Target("windows")
+UNINSTALL_KEY = r"Software\Microsoft\Windows\CurrentVersion\Uninstall\Midthought"
+SHORTCUT = Path(os.environ["APPDATA"], "Microsoft/Windows/Start Menu/Programs/Midthought.lnk")
+GUI_SUBSYSTEM, CONSOLE_SUBSYSTEM = 2, 3
+RETURN, SHIFT, CONTROL, KEY_UP = 0x0D, 0x10, 0x11, 2
+user32 = ctypes.windll.user32
+
+
+class Keyboard:
+    def focus(self):
+        window = user32.FindWindowW(None, "Midthought")
+        if not (window and user32.IsWindowVisible(window)):
+            return False
+        user32.SetForegroundWindow(window)
+        time.sleep(2)  # The shortcuts come after the first paint.
+        return user32.GetForegroundWindow() == window
+
+    def control(self, key):
+        self._press(CONTROL, ord(key.upper()))
+
+    def enter(self):
+        self._press(RETURN)
+
+    def type(self, text):
+        for character in text:
+            shifted, key = divmod(user32.VkKeyScanW(ord(character)) & 0x1FF, 0x100)
+            self._press(*[SHIFT] * shifted, key)
+
+    def _press(self, *keys):
+        for flags, order in ((0, keys), (KEY_UP, keys[::-1])):
+            for key in order:
+                user32.keybd_event(key, user32.MapVirtualKeyW(key, 0), flags, 0)
+                time.sleep(0.05)
+
+
+def registered(name):
+    try:
+        with winreg.OpenKey(winreg.HKEY_CURRENT_USER, UNINSTALL_KEY) as key:
+            return winreg.QueryValueEx(key, name)[0]
+    except FileNotFoundError:
+        return None
+
+
+def install(edition, options=""):
+    # One string, because NSIS takes the folder without quotes.
+    command = f'"{WINDOWS.output(edition, "-setup.exe")}" /S {options}'
+    return subprocess.run(command, timeout=5 * PATIENCE).returncode
+
+
+def subsystem(program):
+    image = program.read_bytes()
+    [header] = struct.unpack_from("<I", image, 0x3C)
+    return struct.unpack_from("<H", image, header + 0x5C)[0]
+
+
+@pytest.fixture(scope="module")
+def place(edition, tmp_path_factory):
+    assert not registered("InstallLocation"), "This would replace your own Midthought."
+    place = tmp_path_factory.mktemp(edition) / FOLDER_NAME
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MIDTHOUGHT_HOME", str(place / "data"))
+        # The app must not get by on a library of the Python that runs these checks.
+        patch.setenv("PATH", str(Path(os.environ["SYSTEMROOT"], "System32")))
+        patch.delenv("CUDA_PATH", raising=False)
+        yield place
+    if registered("InstallLocation"):
+        subprocess.run(registered("QuietUninstallString"))
+
+
+@pytest.fixture
+def folder(place):
+    return place / "Midthought"
+
+
+@pytest.fixture
+def app(folder):
+    return App([folder / "midthought.exe"], [folder / "midthought-cli.exe"], folder, Keyboard())
+
+
+def test_checksum(edition):
+    installer = WINDOWS.output(edition, "-setup.exe")
+    checksum = hashlib.sha256(installer.read_bytes()).hexdigest()
+    assert Path(f"{installer}.sha256").read_text().split() == [checksum, installer.name]
+
+
+def test_installs_silently_for_one_user(edition, folder):
+    assert install(edition, f"/D={folder}") == 0
+    assert registered("InstallLocation") == str(folder)
+    assert FOLDER_NAME.encode("utf-16-le") in SHORTCUT.read_bytes()
+    assert subsystem(folder / "midthought.exe") == GUI_SUBSYSTEM
+    assert subsystem(folder / "midthought-cli.exe") == CONSOLE_SUBSYSTEM
+
+
+def test_command_line(app, edition):
+    app.check_command_line()
+    app.check_doctor(edition)
+
+
+def test_window(app):
+    app.check_window()
+
+
+def test_an_open_window_is_not_replaced(app, edition, folder):
+    files = set(folder.rglob("*"))
+    with app.window():
+        assert install(edition) == 2
+    assert set(folder.rglob("*")) == files
+
+
+def test_upgrading_and_removing_keep_chats_and_models(app, edition, folder, place):
+    model = Path(shutil.copy(app.think, folder / "mine.gguf"))
+    outdated = folder / "midthought-lib" / "outdated.dll"
+    outdated.touch()
+    chats = app.chats()
+    assert install(edition) == 0
+    assert not outdated.exists()
+    assert app.chats() == chats
+
+    data = snapshot(place / "data")
+    subprocess.run(registered("QuietUninstallString"), check=True)
+    wait_for(lambda: not registered("InstallLocation"), "the uninstaller's copy of itself")
+    assert list(folder.iterdir()) == [model]
+    assert not SHORTCUT.exists()
+    assert snapshot(place / "data") == data
