@@ -1,6 +1,5 @@
 """Every setting, declared once. The command line, the settings form and validation read this."""
 
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -250,8 +249,12 @@ class Settings:
         return sorted(set(map(int, numbers)))
 
     def variables(self) -> dict[str, Any]:
+        if not self.template_variables.strip():
+            return {}
+        import json  # The window's start makes settings, but seldom with variables.
+
         try:
-            variables = json.loads(self.template_variables.strip() or "{}")
+            variables = json.loads(self.template_variables.strip())
         except (ValueError, RecursionError) as error:
             raise UserError(f"Template variables are not valid JSON: {error}.") from None
         if not isinstance(variables, dict):

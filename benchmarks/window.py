@@ -32,7 +32,7 @@ from app.store.profile import PROFILE, Profile, name_of
 from app.store.rows import FactRow
 from app.store.store import Store
 
-CHATS, TURNS, RUNS = 10_000, 6, 9
+CHATS, TURNS, RUNS, STARTS = 10_000, 6, 9, 31
 SYLLABLES = [a + b for a, b in product("bdfghklmnprstvz", "aeiou")]
 WORDS = ["the", "of", "and", *map("".join, product(SYLLABLES, repeat=2))]
 WORDS += [word + "ri" + syllable for word, syllable in product(WORDS[3:], SYLLABLES[:8])]
@@ -129,7 +129,7 @@ def start_time(program: str) -> float:
 
 def measure_start(folder: Path) -> None:
     runs = []
-    for _ in range(RUNS):
+    for _ in range(STARTS):
         remember(folder, name_of(resources.SAMPLE_THINK))
         runs.append([start_time(program) * 1000 for program in (OURS, TEXT_BOX, BARE)])
     ours, text_box, bare = map(median, zip(*runs, strict=True))

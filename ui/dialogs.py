@@ -3,15 +3,20 @@
 Their classes are looked up late, since PySide builds each on first use.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6 import QtWidgets
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QWidget
 
-from app.exchange.writing import Format
 from ui.widgets import column
+
+if TYPE_CHECKING:
+    from app.exchange.writing import Format
 
 _UNSAFE_IN_NAMES = str.maketrans(dict.fromkeys('<>:"/\\|?*.', " "))
 

@@ -20,10 +20,8 @@ def main() -> int:
     from concurrent.futures import ThreadPoolExecutor
 
     import qasync
-    from PySide6.QtGui import QIcon
     from PySide6.QtWidgets import QApplication
 
-    import resources
     from ui.startup import open_session
     from ui.window import Window
 
@@ -33,7 +31,6 @@ def main() -> int:
         window = Window(session)
         closed = asyncio.Event()
         window.closed.connect(closed.set)
-        window.appeared.connect(lambda: application.setWindowIcon(QIcon(str(resources.ICON))))
         window.appeared.connect(lambda: window.start(model))
         window.show()
         await closed.wait()

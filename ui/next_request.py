@@ -14,6 +14,7 @@ class NextRequest(QObject):
     def __init__(self, session: Session, transcript: Transcript, composer: Composer) -> None:
         super().__init__(transcript)
         self._session, self._transcript, self._composer = session, transcript, composer
+        self._read_ahead = session.read_ahead
         session.chats.unsent_changed.connect(self._expect)
         session.replies.ended.connect(self._notice_end)
         transcript.caret_moved.connect(self._notice_caret)
@@ -27,7 +28,7 @@ class NextRequest(QObject):
         return chat, chat.history(chat.last, chat.unsent.message), self._composer.prefill().draft()
 
     def _expect(self) -> None:
-        self._session.read_ahead.expect(self.now)
+        self._read_ahead.expect(self.now)
 
     def _notice_caret(self) -> None:
         box = self._transcript.focusWidget()

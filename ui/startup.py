@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from app.errors import UserError
 from app.home import home
-from app.store import recovery
 from app.store.failures import DamagedError
 from app.store.store import locked
 from ui import dialogs
@@ -18,12 +17,16 @@ async def open_session() -> Session | None:
     while True:
         try:
             if restoring:
+                from app.store.recovery import restore
+
                 with locked(home()):
-                    restored = await asyncio.to_thread(recovery.restore, home())
+                    restored = await asyncio.to_thread(restore, home())
                 await _ask(f"The chats are restored. {restored.summary}", "Open Midthought")
             return Session()
         except DamagedError as error:
-            restoring = await _ask(f"{error}\n\n{recovery.offer(home())}", "Quit", ["Restore"])
+            from app.store.recovery import offer
+
+            restoring = await _ask(f"{error}\n\n{offer(home())}", "Quit", ["Restore"])
             if not restoring:
                 return None
         except UserError as error:

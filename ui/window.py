@@ -14,17 +14,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.models.names import is_gguf
+import resources
 from ui import dialogs
 from ui.composer import Composer
 from ui.header import Header
-from ui.next_request import NextRequest
 from ui.panels import Panels
 from ui.sidebar.sidebar import Sidebar
 from ui.state.session import Session
 from ui.text_box import local_files
 from ui.theme import Theme
-from ui.transcript.transcript import Transcript
 from ui.welcome import SamplePrompts, Welcome
 from ui.widgets import chain_tabs, column, panel
 
@@ -49,13 +47,9 @@ class Window(QMainWindow):
         self.session, self._preferences = session, session.preferences
         profile = self._preferences.profile
         self.sidebar = Sidebar(session)
-        self.transcript = Transcript(session)
-        self.header = Header(
-            session, self.toggle_sidebar, self.toggle_settings, self.transcript.go_to_horizon
-        )
+        self.header = Header(session, self.toggle_sidebar, self.toggle_settings, self._show_horizon)
         self.welcome = Welcome(session, self.choose_model, self.browse_models)
         self.composer = Composer(session)
-        self._next_request = NextRequest(session, self.transcript, self.composer)
         self._inspector: Inspector | None = None
         self.experiment: ExperimentPage | None = None
         self._is_painted = False
@@ -74,14 +68,22 @@ class Window(QMainWindow):
 
     def start(self, model: Path | None = None) -> None:
         """Add what starts hidden, and bring back what was open. The window is usable before."""
-        from ui.menus import Menus
-        from ui.strips import Strips
+        from PySide6.QtGui import QIcon
 
+        from ui.menus import Menus
+        from ui.next_request import NextRequest
+        from ui.strips import Strips
+        from ui.transcript.transcript import Transcript
+
+        QApplication.setWindowIcon(QIcon(str(resources.ICON)))
+        self.transcript = Transcript(self.session)
+        self._pages.addWidget(self.transcript)
+        self._next_request = NextRequest(self.session, self.transcript, self.composer)
         self.strips = Strips(self)
         prompts = SamplePrompts(self.session.models, self.composer.send_text)
         self._chat.insertWidget(1, self.strips)
         self._bottom.insertWidget(0, prompts)
-        chain_tabs(self.header.settings_button, self.strips, self.welcome, prompts)
+        chain_tabs(self.header.settings_button, self.strips, self._pages, prompts)
         self._menus = Menus(self, self._bar_menus)
         self.sidebar.list_experiments()
         self._connect()
@@ -183,6 +185,8 @@ class Window(QMainWindow):
         event.setAccepted(bool(local_files(event.mimeData())))
 
     def dropEvent(self, event: QDropEvent) -> None:
+        from app.models.names import is_gguf
+
         files = local_files(event.mimeData())
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
@@ -201,6 +205,9 @@ class Window(QMainWindow):
         self._preferences.remember(geometry=bytes(self.saveGeometry().data()))
         self.closed.emit()
 
+    def _show_horizon(self) -> None:
+        self.transcript.go_to_horizon()
+
     def _quit_anyway(self) -> None:
         self._may_lose_text = True
         self.close()
@@ -208,7 +215,6 @@ class Window(QMainWindow):
     def _lay_out(self) -> None:
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        self._pages.addWidget(self.transcript)
         self._bottom = column(self.composer, margins=(22, 6, 22, 16))
         self._below = panel(self._bottom)
         self._chat = column(self.header, self._pages, self._below, spacing=0)

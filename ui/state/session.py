@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING
 from app.home import home
 from ui.state.chats import Chats
 from ui.state.collector import Collector
-from ui.state.exchange import Exchange
 from ui.state.finder import Finder
 from ui.state.gauge import Gauge
 from ui.state.models import Models
 from ui.state.preferences import Preferences
-from ui.state.read_ahead import ReadAhead
 from ui.state.replies import Replies
 from ui.state.search import Search
 from ui.state.shelf import Shelf
 from ui.state.storage import Storage
 from ui.state.tasks import Tasks
-from ui.state.tokens import Tokens
 
 if TYPE_CHECKING:
+    from ui.state.exchange import Exchange
     from ui.state.experiments.experiments import Experiments
     from ui.state.library import Library
+    from ui.state.read_ahead import ReadAhead
+    from ui.state.tokens import Tokens
 
 
 class Session:
@@ -36,12 +36,29 @@ class Session:
         self.replies = replies = Replies(models, shelf, storage, preferences, tasks)
         self.chats = chats = Chats(shelf, replies, models, tasks)
         self.gauge = Gauge(chats, replies, models, preferences, tasks)
-        self.read_ahead = ReadAhead(models, replies, preferences, tasks)
-        self.tokens = Tokens(chats, replies, models, preferences, tasks)
         self.finder = Finder(chats, shelf)
         self.search = Search(storage, shelf, chats, self.finder, tasks)
-        self.exchange = Exchange(storage, shelf, tasks)
         self._collector = Collector(is_streaming=lambda: replies.running is not None)
+
+    # The window's first paint does not wait for the parts below.
+
+    @cached_property
+    def read_ahead(self) -> "ReadAhead":
+        from ui.state.read_ahead import ReadAhead
+
+        return ReadAhead(self.models, self.replies, self.preferences, self.tasks)
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        from ui.state.tokens import Tokens
+
+        return Tokens(self.chats, self.replies, self.models, self.preferences, self.tasks)
+
+    @cached_property
+    def exchange(self) -> "Exchange":
+        from ui.state.exchange import Exchange
+
+        return Exchange(self.storage, self.shelf, self.tasks)
 
     @cached_property
     def library(self) -> "Library":

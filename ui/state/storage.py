@@ -9,18 +9,21 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.engine.worker import Worker
 from app.errors import StoppedError
-from app.store import recovery, upkeep
+from app.store import upkeep
 from app.store.database import FILE
 from app.store.failures import DamagedError, StoreError
 from app.store.profile import PROFILE, Profile
 from app.store.rows import Row
 from app.store.store import Store, locked
+
+if TYPE_CHECKING:
+    from app.store.recovery import Restored
 
 _Result = TypeVar("_Result")
 
@@ -99,8 +102,9 @@ class Storage(QObject):
         if self.trouble is None:
             self._thread.submit(lambda: self._tidy(time.time() - UNDO_SECONDS))
 
-    async def restore(self, in_memory: Callable[[], Iterable[Row]]) -> recovery.Restored:
+    async def restore(self, in_memory: Callable[[], Iterable[Row]]) -> "Restored":
         """Replace a damaged database. `in_memory` takes the place of all that is unwritten."""
+        from app.store import recovery
 
         def replace() -> recovery.Restored:
             self._store.close()
