@@ -241,5 +241,5 @@ def test_an_imported_reply_shows_its_reasoning_and_can_be_unfolded(empty):
 def test_the_window_starts_without_the_rendering_libraries():
     script = "import sys, ui.window; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "ui.transcript.transcript" in modules
+    assert "ui.composer" in modules
     assert {"markdown_it", "pygments", "ziamath", "regex", "app.generation"}.isdisjoint(modules)
