@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from app.chat.changes import Change
 from app.chat.frame import Frame
-from app.chat.reply import Author, Channel, Passage, Phase, Reply, to_bytes
+from app.chat.reply import Author, Channel, Passage, Phase, Reply, to_bytes, within
 from app.errors import UserError
 
 _STAND_IN = Frame(open="<think>", switch="</think>")
@@ -183,7 +183,7 @@ class _Assembly:
         """
         source, shift = self._source, len(self.reply.data) - start
         if not shift and source.data.startswith(self.reply.data):
-            self._keep_scores(start, end - before_change)
+            self.reply.scores += within(source.scores, start, end - before_change)
         for number in range(
             bisect_right(source.spans, start, key=lambda span: span.end),
             bisect_left(source.spans, end, key=lambda span: span.start),
@@ -201,11 +201,6 @@ class _Assembly:
             last -= 1
         kept = tokens[first:last]
         self.reply.tokens += [token.moved(shift) for token in kept] if shift else kept
-
-    def _keep_scores(self, start: int, end: int) -> None:
-        scores = self._source.scores
-        first = bisect_left(scores, start, key=lambda score: score.start)
-        self.reply.scores += scores[first : bisect_right(scores, end, key=lambda score: score.end)]
 
     def _inside_character(self, offset: int) -> bool:
         return self._source.data[offset] & 0xC0 == 0x80

@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from app.chat.frame import Frame
 from app.chat.scores import Score
@@ -85,6 +85,15 @@ class Token(NamedTuple):
 
     def moved(self, shift: int) -> "Token":
         return Token(self.id, self.start + shift, self.end + shift)
+
+
+_Placed = TypeVar("_Placed", Token, Score)
+
+
+def within(placed: list[_Placed], start: int, end: int) -> list[_Placed]:
+    """Those that lie wholly between two byte offsets."""
+    first = bisect_left(placed, start, key=lambda each: each.start)
+    return placed[first : bisect_right(placed, end, key=lambda each: each.end)]
 
 
 class Label(NamedTuple):
@@ -238,10 +247,6 @@ class Reply:
 
     def text(self, channel: Channel) -> str:
         return printable("".join(passage.text for passage in self.passages(channel)))
-
-    def tokens_within(self, start: int, end: int) -> list[Token]:
-        first = bisect_left(self.tokens, start, key=lambda token: token.start)
-        return self.tokens[first : bisect_right(self.tokens, end, key=lambda token: token.end)]
 
     def scores_over(self, start: int, end: int) -> list[Score]:
         """Those that have any of these bytes."""

@@ -12,7 +12,7 @@ import regex
 
 from app.chat.frame import Frame
 from app.chat.message import Message
-from app.chat.reply import Channel, Reply, Token, to_bytes
+from app.chat.reply import Channel, Reply, Token, to_bytes, within
 from app.chat.tree import History
 from app.errors import TemplateError
 from app.formats.markers import TAG
@@ -116,7 +116,7 @@ class HistoryRenderer:
             return 0, []
         start = passages[0].start + len(answer) - len(answer.lstrip())
         end, shift = start + len(answer.strip()), offset - start
-        tokens = [token for token in reply.tokens_within(start, end) if token.start < token.end]
+        tokens = [token for token in within(reply.tokens, start, end) if token.start < token.end]
         # SentencePiece's space in the first token belongs after a marker, which may be gone now.
         if tokens and tokenizer.piece(tokens[0].id) != reply.data[tokens[0].start : tokens[0].end]:
             del tokens[0]

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from app.chat import edits
 from app.chat.message import Message
 from app.chat.prefill import Prefill
-from app.chat.reply import Channel, Phase, Reply, to_text
+from app.chat.reply import Channel, Phase, Reply, to_text, within
 from app.chat.tree import Node
 from app.errors import UserError
 from ui import dialogs
@@ -44,7 +44,7 @@ def of_reply(node: Node, draft: Reply, session: Session) -> Subject:
     record = node.reply.record
     history = session.chats.history_before(node)
     if draft.picked_token is not None:  # Its text is in the reply that it led to.
-        for picked in node.reply.tokens_within(len(draft.data), len(node.reply.data))[:1]:
+        for picked in within(node.reply.tokens, len(draft.data), len(node.reply.data))[:1]:
             draft = edits.rewind(node.reply, picked.end)
     return Subject(history, record.left_out if record else 0, (_as_prefill(draft),))
 
